@@ -1,0 +1,1 @@
+//! Plugs esclusa into coding agents: their instructions, MCP settings and hooks.

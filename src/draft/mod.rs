@@ -1,0 +1,1 @@
+//! Drafts an `esclusa.toml` from what a project has.

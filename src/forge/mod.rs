@@ -1,0 +1,1 @@
+//! The shared remote, its CI and its pull requests.

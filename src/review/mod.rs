@@ -1,0 +1,1 @@
+//! The fresh reviewer: its prompt, its presets and its verdict.
