@@ -21,11 +21,13 @@ pub struct Error {
     pub exit: Exit,
     pub message: String,
     pub hint: Option<String>,
+    /// The fault is in `esclusa.toml`, not in git or the machine.
+    pub in_settings: bool,
 }
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { exit: Exit::Error, message: message.into(), hint: None }
+        Self { exit: Exit::Error, message: message.into(), hint: None, in_settings: false }
     }
 
     #[must_use]

@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 pub struct Globs {
     patterns: Vec<String>,
     itself: GlobSet,
+    /// For each pattern, the text before its first wildcard.
+    stems: Vec<String>,
 }
 
 impl Globs {
@@ -33,6 +35,11 @@ impl Globs {
         self.itself.is_match(path)
     }
 
+    /// Whether anything in this folder could be covered.
+    pub fn may_be_under(&self, folder: &str) -> bool {
+        self.stems.iter().any(|stem| stem.starts_with(folder) || folder.starts_with(stem.as_str()))
+    }
+
     /// Whether a pattern names this path or a folder above it.
     pub fn covers(&self, path: &str) -> bool {
         !self.is_empty() && (self.names(path) || path.match_indices('/').any(|(end, _)| self.names(&path[..end])))
@@ -43,7 +50,7 @@ impl TryFrom<Vec<String>> for Globs {
     type Error = String;
 
     fn try_from(patterns: Vec<String>) -> Result<Self, String> {
-        let mut set = GlobSetBuilder::new();
+        let (mut set, mut stems) = (GlobSetBuilder::new(), Vec::new());
         for pattern in &patterns {
             if pattern.is_empty() || pattern.starts_with('!') || pattern.split('/').any(|part| part == "..") {
                 return Err(format!(
@@ -59,9 +66,10 @@ impl TryFrom<Vec<String>> for Globs {
                 relative if trimmed.contains('/') => relative.to_owned(),
                 name => format!("**/{name}"),
             };
+            stems.extend(full.split(['*', '?', '[', '{']).next().map(str::to_owned));
             set.add(GlobBuilder::new(&full).literal_separator(true).build().map_err(|error| error.to_string())?);
         }
-        Ok(Self { itself: set.build().map_err(|error| error.to_string())?, patterns })
+        Ok(Self { itself: set.build().map_err(|error| error.to_string())?, patterns, stems })
     }
 }
 

@@ -11,11 +11,16 @@ use crate::text;
 const WORD_KEYS: [&str; 5] = ["merge", "approval", "when", "agent", "kind"];
 
 impl Config {
-    pub fn parse(bytes: &[u8]) -> Result<Self> {
-        if bytes.len() > MAX_BYTES {
+    pub fn check_size(bytes: usize) -> Result<()> {
+        if bytes > MAX_BYTES {
             return Err(Error::new(format!("{FILE} is larger than the limit of {} KiB", MAX_BYTES / 1024))
                 .hint("move long commands into scripts, and name those in `run`"));
         }
+        Ok(())
+    }
+
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        Self::check_size(bytes.len())?;
         let source = text::decode(bytes);
         let from_toml =
             |error: toml::de::Error| located(&source, error.span().map_or(0, |at| at.start), error.message());

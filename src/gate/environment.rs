@@ -1,0 +1,172 @@
+//! The environment of steps: fixed, so that whoever starts the conductor cannot change a verdict.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Site, Slot};
+use crate::config::Config;
+use crate::error::{Context, Result};
+use crate::queue::Oid;
+
+pub(super) type Environment = BTreeMap<String, OsString>;
+
+const FIXED: [(&str, &str); 4] = [
+    ("CI", "true"),
+    ("TERM", "dumb"),
+    ("LANG", if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" }),
+    // A step is no person, whatever it runs.
+    ("ESCLUSA_AGENT", "gate"),
+];
+/// Cargo judges freshness by time, so two checkouts with one build folder can skip each other's compilation.
+const CARGO_FOLDERS: [(&str, &str); 2] = [("CARGO_TARGET_DIR", "target-dir"), ("CARGO_BUILD_BUILD_DIR", "build-dir")];
+
+/// One caller's values of the `pass_env` variables; `None` where it has none. They live in memory only.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Secrets(BTreeMap<String, Option<String>>);
+
+impl Secrets {
+    pub fn of_this_process<'a>(names: impl IntoIterator<Item = &'a String>) -> Self {
+        Self(names.into_iter().map(|name| (name.clone(), std::env::var(name).ok())).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// A name that the caller did not know of, as in a proposal's own gate, has this process's value.
+    pub fn get(&self, name: &str) -> Option<String> {
+        self.0.get(name).cloned().unwrap_or_else(|| std::env::var(name).ok())
+    }
+
+    /// Takes over the values that `other` has: all of them, or only those that are missing here.
+    pub fn absorb(&mut self, other: &Self, overrule: bool) {
+        for (name, value) in &mut self.0 {
+            if let Some(theirs @ Some(_)) = other.0.get(name).filter(|_| overrule || value.is_none()) {
+                value.clone_from(theirs);
+            }
+        }
+    }
+
+    pub fn digest(&self) -> String {
+        if self.is_empty() {
+            String::new()
+        } else {
+            blake3::hash(format!("{:?}", self.0).as_bytes()).to_hex()[..16].to_owned()
+        }
+    }
+}
+
+impl Site {
+    /// The environment for commands in `dir`. `own` holds the `ESCLUSA_` variables.
+    pub fn environment(
+        &self,
+        config: &Config,
+        secrets: &Secrets,
+        dir: &Path,
+        own: &[(&str, &str)],
+    ) -> Result<Environment> {
+        let machine = self.store.machine()?;
+        let others = self.other_checkouts(dir);
+        let passed = config.gate.pass_env.iter().filter_map(|name| Some((name.clone(), secrets.get(name)?)));
+        let scrub = |(name, value): (String, String)| Some((name, without_paths_into(&others, &value)?.into()));
+        let fixed = || FIXED.iter().chain(own).map(|(name, value)| ((*name).to_owned(), OsString::from(value)));
+        let mut environment: Environment =
+            fixed().chain(machine.variables.into_iter().chain(passed).filter_map(scrub)).collect();
+        environment.extend(fixed().filter(|(name, _)| name.starts_with("ESCLUSA_")));
+        let expanded: Vec<_> =
+            config.gate.env.iter().map(|(name, value)| (name.clone(), expand(value, &environment))).collect();
+        environment.extend(expanded);
+        Ok(environment)
+    }
+
+    /// Adds what keeps a slot's builds and imports from reaching another checkout.
+    pub(super) fn isolate(&self, environment: &mut Environment, slot: &Slot<'_>, tree: &Oid) -> Result<()> {
+        let dir = slot.dir();
+        let home = |name: &str| environment.get(name).map(PathBuf::from);
+        let cargo_home = home("CARGO_HOME").or_else(|| Some(home("HOME")?.join(".cargo")));
+        let folders = dir.ancestors().map(|folder| folder.join(".cargo")).chain(cargo_home);
+        let files = folders.flat_map(|folder| ["config.toml", "config"].map(|name| folder.join(name)));
+        let settings: Vec<_> = files
+            .filter_map(|file| Some((std::fs::read_to_string(&file).ok()?.parse::<toml::Table>().ok()?, file)))
+            .collect();
+        for (variable, key) in CARGO_FOLDERS {
+            let leaves_slot = |path: &Path| {
+                !path.starts_with(&dir) || path.components().any(|part| part == std::path::Component::ParentDir)
+            };
+            let configured = settings
+                .iter()
+                .find_map(|(table, file)| Some(file.parent()?.parent()?.join(table.get("build")?.get(key)?.as_str()?)));
+            if environment
+                .get(variable)
+                .map(|value| dir.join(value))
+                .or(configured)
+                .is_some_and(|path| leaves_slot(&path))
+            {
+                environment.insert(variable.to_owned(), dir.join("target").into());
+            }
+        }
+        if self.has_python(tree)? {
+            let shim = slot.path("python");
+            let dir = dir.canonicalize().unwrap_or(dir);
+            let paths = [dir.clone()].into_iter().chain(self.other_checkouts(&dir));
+            let listing = paths.map(|path| path.into_os_string().into_encoded_bytes()).collect::<Vec<_>>().join(&0);
+            std::fs::create_dir_all(&shim)
+                .and_then(|()| std::fs::write(shim.join("sitecustomize.py"), include_str!("sitecustomize.py")))
+                .and_then(|()| std::fs::write(shim.join("checkouts"), listing))
+                .context("could not prepare a slot for Python")?;
+            let path = [shim.into_os_string()].into_iter().chain(environment.remove("PYTHONPATH"));
+            environment.insert("PYTHONPATH".into(), path.collect::<Vec<_>>().join(":".as_ref()));
+        }
+        Ok(())
+    }
+
+    fn has_python(&self, tree: &Oid) -> Result<bool> {
+        let mut found = false;
+        self.repo.objects.walk(tree, &mut |path, _| {
+            found |= path.ends_with(".py") || path.ends_with("pyproject.toml");
+            !found && path.matches('/').count() < 2
+        })?;
+        Ok(found)
+    }
+
+    /// Deepest first, since worktrees can lie inside one another.
+    fn other_checkouts(&self, dir: &Path) -> Vec<PathBuf> {
+        let all = self
+            .repo
+            .linked_worktree_paths()
+            .into_iter()
+            .chain(self.primary())
+            .filter_map(|path| path.canonicalize().ok());
+        // A repository at the home folder holds all of the person's tools, and the slots too.
+        let mut others: Vec<_> = all.filter(|path| path != dir && !self.cache.dir().starts_with(path)).collect();
+        others.sort_by_key(|path| std::cmp::Reverse(path.as_os_str().len()));
+        others
+    }
+}
+
+/// `None` if nothing is left.
+fn without_paths_into(checkouts: &[PathBuf], value: &str) -> Option<String> {
+    let leads_there = |part: &str| {
+        let real = part.starts_with('/').then(|| Path::new(part).canonicalize().unwrap_or_else(|_| part.into()));
+        real.is_some_and(|real| checkouts.iter().any(|checkout| real.starts_with(checkout)))
+    };
+    let parts: Vec<_> = value.split(':').filter(|part| !leads_there(part)).collect();
+    (!parts.is_empty()).then(|| parts.join(":"))
+}
+
+fn expand(template: &str, environment: &Environment) -> OsString {
+    let mut pieces = template.split("${");
+    let mut expanded = OsString::from(pieces.next().unwrap_or_default());
+    for piece in pieces {
+        match piece.split_once('}') {
+            Some((name, rest)) => {
+                expanded.extend([environment.get(name).map_or("".as_ref(), OsString::as_os_str), rest.as_ref()])
+            }
+            None => expanded.push(format!("${{{piece}")),
+        }
+    }
+    expanded
+}

@@ -1,0 +1,54 @@
+//! One repository, with its state directory and its cache.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use super::Definition;
+use crate::error::Result;
+use crate::git::Repo;
+use crate::queue::Oid;
+use crate::store::{Cache, Store};
+
+#[derive(Clone)]
+pub struct Site {
+    pub repo: Repo,
+    pub store: Store,
+    pub cache: Cache,
+    definitions: Arc<Mutex<HashMap<Oid, Arc<Definition>>>>,
+}
+
+impl Site {
+    pub fn open(repo: Repo) -> Result<Self> {
+        let store = Store::new(&repo.common);
+        let cache = Cache::new(&store.machine()?, &repo.common);
+        Ok(Self { repo, store, cache, definitions: Arc::default() })
+    }
+
+    /// The gate that a tree defines.
+    pub fn definition(&self, tree: &Oid) -> Result<Arc<Definition>> {
+        if let Some(known) = self.definitions.lock().expect("no holder panics").get(tree) {
+            return Ok(known.clone());
+        }
+        let definition = Arc::new(Definition::load(&self.repo.objects, tree)?);
+        let mut known = self.definitions.lock().expect("no holder panics");
+        if known.len() >= 16 {
+            known.clear();
+        }
+        known.insert(tree.clone(), definition.clone());
+        Ok(definition)
+    }
+
+    /// The person's own checkout.
+    pub fn primary(&self) -> Option<PathBuf> {
+        let remembered = self.store.machine().ok().and_then(|machine| machine.primary).map(PathBuf::from);
+        remembered.into_iter().chain(self.repo.common.parent().map(Into::into)).find(|folder| self.repo.owns(folder))
+    }
+
+    /// Whether this process has fewer rights than a conductor would give to the code that it runs.
+    pub fn is_sandboxed(&self) -> bool {
+        use rustix::fs::{Access, access};
+        // A sandbox that hides the home folder behind an empty one can write there, but not to the repository.
+        access(self.repo.common.join("objects"), Access::WRITE_OK).is_err() || self.cache.claim().is_err()
+    }
+}

@@ -1,0 +1,100 @@
+//! A slot: a private checkout that persists, so that its build caches do.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::sync::{LazyLock, Once};
+
+use super::Site;
+use crate::config::Globs;
+use crate::error::{Context, Result};
+use crate::git::{Checkout, branch_ref};
+use crate::process;
+use crate::queue::Oid;
+use crate::store::lock_file;
+
+/// Dependencies and build output, whose tools notice changed sources by themselves.
+pub(super) static ALWAYS_KEPT: LazyLock<Globs> = LazyLock::new(|| {
+    let names = "target node_modules vendor .venv venv .tox .nox .gradle .build _build deps Pods .zig-cache \
+        .dart_tool .stack-work dist-newstyle **/.yarn/cache";
+    Globs::known(&names.split_whitespace().collect::<Vec<_>>())
+});
+
+pub struct Slot<'a> {
+    site: &'a Site,
+    name: String,
+    lock: File,
+    released: Once,
+}
+
+impl<'a> Slot<'a> {
+    /// Waits until whatever last ran in the slot is gone.
+    pub fn take(site: &'a Site, name: &str) -> Result<Self> {
+        site.cache.claim()?;
+        // In the state directory, so that deleting the cache cannot let a second holder in.
+        let lock = lock_file(&site.store.path(format!("locks/slot-{name}")))?;
+        lock.lock().context("could not lock a slot")?;
+        let slot = Self { site, name: name.to_owned(), lock, released: Once::new() };
+        if slot.path("in-use").exists() {
+            process::end_strays(&slot.dir());
+        }
+        let marked = fs::create_dir_all(slot.path("")).and_then(|()| fs::write(slot.path("in-use"), ""));
+        marked.context(format_args!("could not make the slot {}", slot.path("").display()))?;
+        Ok(slot)
+    }
+
+    pub(super) fn path(&self, file: &str) -> PathBuf {
+        self.site.cache.path("slots").join(&self.name).join(file)
+    }
+
+    pub fn dir(&self) -> PathBuf {
+        self.path("work")
+    }
+
+    pub fn lock(&self) -> &File {
+        &self.lock
+    }
+
+    /// Lets the next run have it. Nothing may be done in it afterwards.
+    pub(super) fn release(&self) {
+        self.released.call_once(|| {
+            let _ = fs::remove_file(self.path("in-use"));
+            let _ = self.lock.unlock();
+        });
+    }
+
+    pub fn checkout(&self) -> Checkout<'_> {
+        Checkout::new(&self.site.repo, self.dir(), self.path("git"), &self.lock)
+    }
+
+    /// Leaves exactly `commit` in the slot, plus the untracked paths that `keep` claims.
+    pub fn switch(&self, commit: &Oid, keep: &dyn Fn(&str) -> bool) -> Result<()> {
+        let repo = &self.site.repo;
+        // Gates ask for tags and compare with branches, so they get a copy of those.
+        let refs = || {
+            let branches = self.site.store.read().map(|queue| [queue.head.main_branch, queue.head.stage_branch]);
+            let git =
+                repo.git().args(["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags", "refs/remotes"]);
+            git.args(branches.iter().flatten().map(|branch| branch_ref(branch))).run()
+        };
+        std::thread::scope(|scope| {
+            let refs = scope.spawn(|| {
+                // Nothing else keeps a candidate from `git gc`.
+                repo.set_own_ref(&format!("refs/esclusa/slots/{}", self.name), commit, true)?;
+                refs()
+            });
+            let checkout = self.checkout();
+            checkout.switch(commit, keep).or_else(|_| {
+                // A crash can leave the index unreadable. Without it, every file is written anew.
+                let _ = Checkout::remove(&self.path("git"));
+                checkout.switch(commit, keep)
+            })?;
+            checkout.show_refs(&refs.join().expect("listing refs does not panic")?)
+        })
+    }
+}
+
+impl Drop for Slot<'_> {
+    fn drop(&mut self) {
+        self.release();
+    }
+}

@@ -1,0 +1,214 @@
+//! Every way in which the queue changes.
+
+use jiff::Timestamp;
+
+use super::{
+    Approval, Blame, Failure, FailureKind, Flag, Forecast, Id, Origin, Outcome, Proposal, Queue, Reverted, Review,
+    ReviewVerdict, Stage, Standing, StepRun, Tip,
+};
+
+/// What the planner concluded about one proposal, short of landing it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ruling {
+    Suspect(Outcome),
+    Hold(Outcome),
+    Bounce(Outcome),
+    /// The suspect's step passed without it.
+    Convict,
+    /// The suspect's step fails without it too.
+    Acquit,
+    Blame {
+        blame: Blame,
+        with: Vec<Id>,
+    },
+    Forecast {
+        forecast: Option<Forecast>,
+        steps: Vec<StepRun>,
+        clashes_with: Vec<Id>,
+    },
+}
+
+impl Queue {
+    pub fn next_in_sequence(&mut self) -> u64 {
+        self.head.sequence += 1;
+        self.head.sequence
+    }
+
+    /// Puts `proposal` at the back of the line, in place of its branch's last one. An id of 0 takes a new number.
+    pub fn join(&mut self, mut proposal: Proposal) -> Id {
+        if proposal.id == 0 {
+            self.head.last_id += 1;
+            proposal.id = self.head.last_id;
+        }
+        proposal.arrival = self.next_in_sequence();
+        self.proposals.retain(|other| other.id != proposal.id);
+        let replaced: Vec<_> = self.open().filter(|old| proposal.supersedes(old)).map(|old| old.id).collect();
+        for id in replaced {
+            let approved = self.get(id).is_some_and(|old| old.approval.is_some());
+            if self.end(id, Standing::Superseded { by: proposal.id }, proposal.proposed_at) && !approved {
+                proposal.replaced = Some(id);
+            }
+        }
+        let own: std::collections::HashSet<_> = proposal.commits.iter().collect();
+        for other in self.proposals.iter_mut().filter(|other| other.is_open()) {
+            if own.contains(&other.commit) {
+                proposal.contains.push(other.id);
+            } else if other.commits.contains(&proposal.commit) && !other.contains.contains(&proposal.id) {
+                other.contains.push(proposal.id);
+            }
+        }
+        let id = proposal.id;
+        self.proposals.push(proposal);
+        id
+    }
+
+    /// Ends an open proposal. False if it has ended already or its landing is decided.
+    pub fn end(&mut self, id: Id, standing: Standing, now: Timestamp) -> bool {
+        let landing = self.is_landing(id);
+        let Some(proposal) = self.get_mut(id).filter(|proposal| proposal.is_open() && !landing) else {
+            return false;
+        };
+        (proposal.standing, proposal.forecast, proposal.ended_at) = (standing, None, Some(now));
+        let commit = proposal.commit.clone();
+        let rejected = matches!(proposal.standing, Standing::Rejected { .. });
+        for other in self.proposals.iter_mut().filter(|other| other.is_open()) {
+            if rejected && other.commits.contains(&commit) {
+                other.raise(Flag::CarriesRejected);
+            }
+        }
+        true
+    }
+
+    pub fn approve(&mut self, id: Id, approval: Approval) {
+        if let Some(proposal) = self.get_mut(id).filter(|proposal| proposal.is_open()) {
+            proposal.approval = Some(approval);
+            if matches!(proposal.standing, Standing::Held { .. }) {
+                proposal.standing = Standing::InLine;
+            }
+        }
+    }
+
+    /// Puts held proposals back in line, at their old places.
+    pub fn release_holds(&mut self) {
+        for proposal in &mut self.proposals {
+            if matches!(proposal.standing, Standing::Held { .. }) {
+                proposal.standing = Standing::InLine;
+            }
+        }
+    }
+
+    /// Releases the holds, and tells a running conductor to forget what it saw fail.
+    pub fn retry(&mut self) {
+        self.head.retries += 1;
+        self.release_holds();
+    }
+
+    /// Accepts a new state of `stage`.
+    pub fn advance(&mut self, stage: Stage) {
+        self.head.stage = stage;
+        self.release_holds();
+    }
+
+    /// Records that the decided landing has reached the branch.
+    pub fn finish_landing(&mut self, now: Timestamp) {
+        let Some(intent) = self.head.landing.take() else { return };
+        for (id, landing, steps) in intent.landed {
+            self.end(id, Standing::Landed(landing), now);
+            if let Some(proposal) = self.get_mut(id) {
+                (proposal.steps, proposal.clashes_with) = (steps, Vec::new());
+            }
+        }
+        self.advance(intent.to);
+    }
+
+    pub fn rule(&mut self, id: Id, ruling: Ruling, now: Timestamp) {
+        let tip = self.tip().clone();
+        let Some(proposal) = self.get_mut(id) else { return };
+        match (ruling, proposal.standing.clone()) {
+            (Ruling::Suspect(Outcome { steps, failure: Some(failure) }), Standing::InLine) => {
+                (proposal.standing, proposal.steps) = (Standing::Suspect { failure, base: tip }, steps);
+            }
+            (Ruling::Hold(Outcome { steps, failure: Some(failure) }), Standing::InLine) => {
+                (proposal.standing, proposal.steps, proposal.forecast) = (Standing::Held { failure }, steps, None);
+            }
+            (Ruling::Bounce(Outcome { steps, failure: Some(failure) }), Standing::InLine) => {
+                proposal.steps = steps;
+                self.bounce(id, failure, tip, now);
+            }
+            (Ruling::Convict, Standing::Suspect { failure, base }) => self.bounce(id, failure, base, now),
+            (Ruling::Acquit, Standing::Suspect { failure, base }) => {
+                proposal.standing = if base == tip { Standing::Held { failure } } else { Standing::InLine };
+            }
+            (Ruling::Blame { blame, with }, Standing::Bounced { failure, base, .. }) => {
+                (proposal.standing, proposal.clashes_with) = (Standing::Bounced { failure, base, blame }, with);
+            }
+            (Ruling::Forecast { forecast, steps, clashes_with }, Standing::InLine) => {
+                (proposal.forecast, proposal.steps, proposal.clashes_with) = (forecast, steps, clashes_with);
+            }
+            _ => {}
+        }
+    }
+
+    /// Records a review. If reviews decide, a pass approves an unflagged proposal and "changes" bounces it.
+    pub fn record_review(&mut self, id: Id, review: Review, decides: bool, now: Timestamp) {
+        let tip = self.tip().clone();
+        let Some(proposal) = self.get_mut(id) else { return };
+        proposal.review = Some(review.clone());
+        if !decides || !proposal.is_open() || proposal.approval.is_some() || proposal.origin.needs_a_person() {
+            return;
+        }
+        match review.verdict {
+            ReviewVerdict::Pass if proposal.flags.is_empty() => {
+                self.approve(id, Approval { by_review: true, ..Approval::new(review.reviewer, now) });
+            }
+            ReviewVerdict::Changes => self.bounce(id, Failure::new(FailureKind::Review, review.summary), tip, now),
+            _ => {}
+        }
+    }
+
+    fn bounce(&mut self, id: Id, failure: Failure, base: Tip, now: Timestamp) {
+        let searchable = failure.kind == FailureKind::Conflict || failure.step_to_confirm().is_some();
+        let blame = if searchable && !failure.old_gate { Blame::Searching } else { Blame::Alone };
+        if self.end(id, Standing::Bounced { failure, base, blame }, now)
+            && let Some(proposal) = self.get_mut(id)
+        {
+            proposal.clashes_with.clear();
+        }
+    }
+}
+
+impl Origin {
+    fn needs_a_person(&self) -> bool {
+        !matches!(self, Self::Worktree | Self::Remote)
+    }
+}
+
+impl Proposal {
+    /// Adds a flag. Whoever approved did not see it, so the approval lapses.
+    pub fn raise(&mut self, flag: Flag) {
+        if !self.flags.contains(&flag) {
+            self.flags.push(flag);
+            self.flags.sort();
+            self.approval = None;
+            if matches!(self.standing, Standing::Suspect { .. }) {
+                self.standing = Standing::InLine;
+            }
+        }
+    }
+
+    pub fn restore(&mut self, reverted: Vec<Reverted>) {
+        self.restores = reverted;
+        self.raise(Flag::ContainsReverted);
+    }
+
+    fn supersedes(&self, old: &Self) -> bool {
+        match (&self.branch, &old.branch) {
+            (Some(branch), Some(other)) => branch == other,
+            // A detached worktree has no name, so only building on its last proposal replaces that one.
+            (None, None) => {
+                self.worktree.is_some() && self.worktree == old.worktree && self.commits.contains(&old.commit)
+            }
+            _ => false,
+        }
+    }
+}
