@@ -186,7 +186,7 @@ impl Conductor {
             (Job::Gate(trial), Found::Gated(outcome)) => self.record(&trial, outcome)?,
             (Job::Trace { arrival, .. }, Found::Traced(lineage)) => drop(self.board.lineages.insert(arrival, lineage)),
             (Job::Review { id, arrival }, Found::Reviewed(review)) => {
-                let decides = self.reviews_decide();
+                let decides = self.site.reviews_decide(self.queue.tip());
                 self.update(|queue| {
                     if queue.get(id).is_some_and(|proposal| proposal.arrival == arrival) {
                         queue.record_review(id, review, decides, Timestamp::now());

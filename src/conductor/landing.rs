@@ -57,7 +57,9 @@ impl Conductor {
                     .definition(&turn.base.tree)?
                     .changed_in(&self.site.repo.objects, &candidate.tree)?
                     .is_empty();
-                doubtful.extend((changes_gate || !self.reviews_decide()).then_some((*id, changes_gate)));
+                doubtful.extend(
+                    (changes_gate || !self.site.reviews_decide(self.queue.tip())).then_some((*id, changes_gate)),
+                );
             }
         }
         if doubtful.is_empty() {

@@ -29,7 +29,7 @@ pub use tidy::{archive, prune};
 
 use self::inbox::Inbox;
 use self::jobs::{Event, Handle};
-use crate::config::{ApprovalPolicy, Span};
+use crate::config::Span;
 use crate::error::Result;
 use crate::failpoint::failpoint;
 use crate::gate::Site;
@@ -219,12 +219,6 @@ impl Conductor {
         };
         self.inbox.expect(&config.gate.pass_env);
         self.board.secrets = self.inbox.digest_for_the_queue();
-    }
-
-    fn reviews_decide(&self) -> bool {
-        self.site
-            .definition(&self.queue.tip().tree)
-            .is_ok_and(|definition| definition.config.approval == ApprovalPolicy::Review)
     }
 
     /// Returns whether there is a new one.

@@ -15,15 +15,18 @@ use crate::store::FORMAT;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
+/// A command, and the event for it.
+type Notice = (String, Value);
+
 #[derive(Default)]
 pub(super) struct Notifier {
-    worker: Option<(Sender<(String, Value)>, JoinHandle<()>)>,
+    worker: Option<(Sender<Notice>, JoinHandle<()>)>,
 }
 
 impl Notifier {
     fn send(&mut self, site: &Site, command: &str, event: Value) {
         let (events, _) = self.worker.get_or_insert_with(|| {
-            let (site, (events, received)) = (site.clone(), mpsc::channel::<(String, Value)>());
+            let (site, (events, received)) = (site.clone(), mpsc::channel::<Notice>());
             // A notification that fails changes nothing; its log says why.
             (
                 events,

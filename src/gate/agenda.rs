@@ -181,7 +181,7 @@ impl Site {
     }
 }
 
-pub(super) fn is_selected(step: &Step, scope: &Scope) -> bool {
+pub fn is_selected(step: &Step, scope: &Scope) -> bool {
     match scope {
         Scope::Land { .. } => step.when == When::Always,
         Scope::Promote { .. } => true,

@@ -89,7 +89,7 @@ impl Bench<'_> {
                 Err(Stop::Failed(mut failure)) => {
                     failure.tests = report
                         .filter(|path| stamp(path) != before)
-                        .map(|path| junit::failing_tests(&path))
+                        .map(|path| junit::failing_tests(&path).into())
                         .unwrap_or_default();
                     return Err(Stop::Failed(failure));
                 }

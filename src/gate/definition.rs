@@ -45,6 +45,10 @@ impl Definition {
         Ok(Self { digest: digest(&files), config, named, files })
     }
 
+    pub fn owns(&self, path: &str) -> bool {
+        self.named.iter().any(|named| named == path) || self.config.gate.files.covers(path)
+    }
+
     /// This gate's paths that `tree` adds, changes or removes.
     pub fn changed_in(&self, objects: &Objects, tree: &Oid) -> Result<Vec<String>> {
         let theirs = files_in(objects, tree, &self.named, &self.config.gate.files)?;

@@ -16,6 +16,7 @@ mod setup;
 mod site;
 mod slot;
 
+pub use agenda::is_selected;
 pub use definition::Definition;
 pub use environment::Secrets;
 pub use run::{Host, Run};

@@ -14,6 +14,9 @@ use crate::process::Cancel;
 use crate::queue::{Failure, FailureKind, StepRun, StepStatus};
 use crate::store::lock_file;
 
+/// Runs a step, given its log and the turn if it needs that.
+type RunStep<'a> = dyn Fn(&Planned, &std::path::Path, Option<&File>, &Cancel) -> Result<StepStatus, Stop> + Sync + 'a;
+
 /// The state of one run's steps, and its hold on the turn.
 pub(super) struct Tracker<'a> {
     site: &'a Site,
@@ -110,7 +113,7 @@ impl<'a> Tracker<'a> {
         steps: &[Planned],
         first: usize,
         cancel: &Cancel,
-        run: &(dyn Fn(&Planned, &std::path::Path, Option<&File>, &Cancel) -> Result<StepStatus, Stop> + Sync),
+        run: &RunStep<'_>,
         on_progress: &dyn Fn(&[&Planned]),
     ) -> Result<(), Stop> {
         let cancel = &cancel.child();

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use super::Definition;
+use crate::config::ApprovalPolicy;
 use crate::error::Result;
 use crate::git::Repo;
-use crate::queue::Oid;
+use crate::queue::{Oid, Tip};
 use crate::store::{Cache, Store};
 
 #[derive(Clone)]
@@ -37,6 +38,10 @@ impl Site {
         }
         known.insert(tree.clone(), definition.clone());
         Ok(definition)
+    }
+
+    pub fn reviews_decide(&self, stage: &Tip) -> bool {
+        self.definition(&stage.tree).is_ok_and(|definition| definition.config.approval == ApprovalPolicy::Review)
     }
 
     /// The person's own checkout.

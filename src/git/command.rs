@@ -1,7 +1,7 @@
 //! One git command, shielded from the caller's environment.
 
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -89,6 +89,11 @@ impl Git {
         self
     }
 
+    pub fn env_remove(mut self, name: &str) -> Self {
+        self.command.env_remove(name);
+        self
+    }
+
     pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.command.stdin(Stdio::piped());
         self.input = Some(bytes.into());
@@ -149,7 +154,7 @@ impl Git {
 
     /// Runs it, and takes these exit codes as answers.
     pub fn output_among(self, codes: &[i32]) -> Result<Output> {
-        let name = self.words.first().map(|word| word.to_string_lossy().into_owned()).unwrap_or_default();
+        let name = self.name();
         let output = self.output()?;
         if output.status.code().is_some_and(|code| codes.contains(&code)) {
             Ok(output)
@@ -160,6 +165,32 @@ impl Git {
 
     pub fn run(self) -> Result<Vec<u8>> {
         Ok(self.output_among(&[0])?.stdout)
+    }
+
+    /// Hands the output to `read` as it comes. git is stopped if `read` does not take it all.
+    pub fn stream<T>(self, read: impl FnOnce(&mut dyn BufRead) -> std::io::Result<T>) -> Result<T> {
+        let name = self.name();
+        let mut child = self.spawn()?;
+        let mut pipe = BufReader::with_capacity(1 << 16, child.stdout.take().expect("piped"));
+        std::thread::scope(|scope| {
+            let ended = scope.spawn(|| child.wait_with_output());
+            let answer = read(&mut pipe).context(format_args!("could not read from git {name}"));
+            let took_all = pipe.fill_buf().is_ok_and(<[u8]>::is_empty);
+            drop(pipe);
+            let output = ended.join().expect("waiting does not panic").context("could not wait for git")?;
+            if took_all && !output.status.success() { Err(failure(&name, &output)) } else { answer }
+        })
+    }
+
+    /// At most `limit` bytes of the output.
+    pub fn first_bytes(self, limit: u64) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.stream(|output| output.take(limit).read_to_end(&mut bytes))?;
+        Ok(bytes)
+    }
+
+    fn name(&self) -> String {
+        self.words.first().map(|word| word.to_string_lossy().into_owned()).unwrap_or_default()
     }
 
     /// For commands that answer yes with 0 and no with 1.

@@ -1,8 +1,8 @@
 //! Reading and moving refs, and making what they point at survive a power cut.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Repo;
 use crate::error::{Context, Result};
@@ -24,6 +24,23 @@ pub fn branch_ref(branch: &str) -> String {
 impl Repo {
     pub fn branch(&self, branch: &str) -> Result<Option<Oid>> {
         self.objects.find(&branch_ref(branch))
+    }
+
+    /// The tips of those of these branches that exist, and perhaps of others.
+    pub fn branches(&self, names: &[String]) -> Result<HashMap<String, Oid>> {
+        if names.len() < 50 {
+            return names
+                .iter()
+                .filter_map(|name| Some(self.branch(name).transpose()?.map(|tip| (name.clone(), tip))))
+                .collect();
+        }
+        let listed =
+            self.git().args(["for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads"]).text()?;
+        Ok(listed
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .filter_map(|(tip, name)| Some((name.to_owned(), Oid::parse(tip)?)))
+            .collect())
     }
 
     pub fn is_branch_name(&self, name: &str) -> Result<bool> {
@@ -93,18 +110,20 @@ impl Repo {
     /// Syncs objects that anyone wrote. git syncs packs itself, but not loose objects or any directory.
     pub fn sync_objects(&self, objects: &[Oid]) -> Result<()> {
         let store = self.common.join("objects");
+        let loose = objects.iter().map(|oid| store.join(&oid.as_str()[..2]).join(&oid.as_str()[2..]));
+        self.sync_files(&loose.collect::<Vec<_>>())?;
+        [store.join("pack"), store].iter().try_for_each(|folder| sync_if_present(folder))
+    }
+
+    /// Syncs those of `files` that exist, and their folders. All are on one file system.
+    pub fn sync_files(&self, files: &[PathBuf]) -> Result<()> {
+        let folders: BTreeSet<_> =
+            files.iter().filter_map(|file| file.parent()).filter(|folder| folder.is_dir()).collect();
         #[cfg(target_os = "linux")]
-        if objects.len() > 500 {
-            let folder = File::open(&store).context("could not open the object store")?;
-            return rustix::fs::syncfs(folder).context("could not sync the object store");
+        if let Some(folder) = folders.first().filter(|_| files.len() > 500) {
+            return File::open(folder).and_then(|folder| Ok(rustix::fs::syncfs(folder)?)).context("could not sync");
         }
-        let mut folders = BTreeSet::from([store.clone(), store.join("pack")]);
-        for oid in objects {
-            let (folder, file) = oid.as_str().split_at(2);
-            sync_if_present(&store.join(folder).join(file))?;
-            folders.insert(store.join(folder));
-        }
-        folders.iter().try_for_each(|folder| sync_if_present(folder))
+        files.iter().filter(|file| file.is_file()).map(PathBuf::as_path).chain(folders).try_for_each(sync_if_present)
     }
 }
 

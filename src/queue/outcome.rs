@@ -34,7 +34,7 @@ pub struct Failure {
     pub excerpt: String,
     /// Failing tests, from the step's JUnit report.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub tests: Vec<String>,
+    pub tests: Box<[String]>,
     /// The proposal passed its own gate, and failed only the one that it replaces.
     #[serde(default, skip_serializing_if = "is_default")]
     pub old_gate: bool,

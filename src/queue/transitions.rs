@@ -81,8 +81,9 @@ impl Queue {
 
     pub fn approve(&mut self, id: Id, approval: Approval) {
         if let Some(proposal) = self.get_mut(id).filter(|proposal| proposal.is_open()) {
+            let drops_its_red = matches!(&proposal.standing, Standing::Suspect { failure, .. } if failure.old_gate && approval.new_gate);
             proposal.approval = Some(approval);
-            if matches!(proposal.standing, Standing::Held { .. }) {
+            if drops_its_red || matches!(proposal.standing, Standing::Held { .. }) {
                 proposal.standing = Standing::InLine;
             }
         }

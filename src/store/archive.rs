@@ -58,8 +58,12 @@ impl Store {
     pub fn proposal(&self, queue: &Queue, id: Id) -> Result<Option<Proposal>> {
         match queue.get(id) {
             Some(proposal) => Ok(Some(proposal.clone())),
-            None => files::read_json(&self.ended_path(id)),
+            None => self.archived(id),
         }
+    }
+
+    pub fn archived(&self, id: Id) -> Result<Option<Proposal>> {
+        files::read_json(&self.ended_path(id))
     }
 
     /// The proposals that fit `key`, the latest first. Archived ones are read as the iterator gets to them.

@@ -1,0 +1,1 @@
+//! What plugs agents in: early warning of conflicts, and what hooks ask.

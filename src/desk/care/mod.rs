@@ -1,0 +1,1 @@
+//! Looking after a repository: health, cleaning up and figures.

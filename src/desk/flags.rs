@@ -1,0 +1,214 @@
+//! What a person should know about a proposal that the gate cannot see.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use super::Desk;
+use crate::config::Globs;
+use crate::error::Result;
+use crate::git::{Change, Entry};
+use crate::queue::{Flag, Oid, Origin, Proposal, Queue, State};
+use crate::store::Key;
+
+fn globs(patterns: &str) -> Globs {
+    Globs::known(&patterns.split_whitespace().collect::<Vec<_>>())
+}
+
+static TOOLING: LazyLock<Globs> = LazyLock::new(|| {
+    globs(
+        "Makefile GNUmakefile makefile *.mk justfile Justfile Taskfile.y*ml CMakeLists.txt meson.build build.gradle* pom.xml \
+         build.rs .cargo clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml rust-toolchain* deny.toml nextest.toml \
+         conftest.py pytest.ini .pytest.ini pytest.toml tox.ini noxfile.py setup.cfg setup.py mypy.ini .mypy.ini ruff.toml .ruff.toml \
+         .flake8 .coveragerc pyrightconfig.json sitecustomize.py jest.config.* vitest.config.* vite.config.* webpack.config.* \
+         playwright.config.* eslint.config.* .eslintrc* .eslintignore .prettierrc* .prettierignore prettier.config.* biome.json* \
+         tsconfig*.json .mocharc* .npmrc .yarnrc* bunfig.toml .golangci.* phpunit.xml* phpstan*.neon* pint.json psalm.xml* \
+         .rspec .rubocop.yml Rakefile .pre-commit-config.yaml .shellcheckrc .gitattributes .gitmodules .github/workflows \
+         .gitea/workflows .forgejo/workflows .gitlab-ci.yml",
+    )
+});
+static TESTS: LazyLock<Globs> = LazyLock::new(|| {
+    globs(
+        "test tests __tests__ spec test_* test-* *_test.* *-test.* *.test.* *.spec.* *_spec.* *Test.* *Tests.* tests.*",
+    )
+});
+
+/// Manifests mostly change for their dependencies. These parts of them configure tools.
+const MANIFESTS: [(&str, &str); 4] = [
+    ("package.json", "/scripts /jest /mocha /ava /eslintConfig /prettier /workspaces"),
+    ("composer.json", "/scripts /autoload-dev /config/audit"),
+    (
+        "Cargo.toml",
+        "/lints /workspace/lints /workspace/exclude /workspace/default-members /test /lib /profile /package/autotests /package/build",
+    ),
+    (
+        "pyproject.toml",
+        "/tool/pytest /tool/ruff /tool/mypy /tool/pyright /tool/black /tool/coverage /tool/tox /build-system",
+    ),
+];
+/// How a line that declares a test begins.
+const DECLARES: [&str; 13] = [
+    "#[test]",
+    "#[tokio::test",
+    "#[rstest",
+    "def test",
+    "async def test",
+    "func Test",
+    "it(",
+    "test(",
+    "it.each",
+    "test.each",
+    "@Test",
+    "public function test",
+    "#[Test]",
+];
+const SWITCHES_OFF: [&str; 16] = [
+    "#[ignore",
+    "@pytest.mark.skip",
+    "@pytest.mark.xfail",
+    "pytest.skip(",
+    "pytestmark = pytest.mark.skip",
+    "@unittest.skip",
+    "it.skip",
+    "test.skip",
+    "describe.skip",
+    "it.only",
+    "test.only",
+    "xit(",
+    "xdescribe(",
+    "t.Skip",
+    "@Disabled",
+    "$this->markTestSkipped",
+];
+const SOURCES: [&str; 14] =
+    ["rs", "py", "go", "js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "php", "java", "kt", "rb"];
+const LARGEST_SOURCE: usize = 4 << 20;
+/// How many of the landings under a proposal it is compared with.
+const LANDINGS_CONSIDERED: usize = 100;
+
+impl Desk {
+    /// `changes` leads from the proposal's base to its `tree`.
+    pub(super) fn flag(&self, queue: &Queue, proposal: &mut Proposal, tree: &Oid, changes: &[Change]) -> Result<()> {
+        let described =
+            changes.iter().map(|change| format!("{}\0{:?}\0", change.path, change.after)).collect::<String>();
+        proposal.change = if changes.is_empty() {
+            String::new()
+        } else {
+            blake3::hash(described.as_bytes()).to_hex()[..16].to_owned()
+        };
+        // A gate that cannot be read can only be changed for the better, and any proposal may be that change.
+        let gate = self.site.definition(&queue.tip().tree).ok();
+        let of_the_gate = |path: &str| gate.as_ref().map_or(path == crate::config::FILE, |gate| gate.owns(path));
+        if changes.iter().any(|change| of_the_gate(&change.path)) {
+            proposal.raise(Flag::ChangesGate);
+            // Its own gate could ask for secrets that its proposer does not have.
+            let trusted = gate.as_ref().map(|gate| gate.config.gate.pass_env.as_slice()).unwrap_or_default();
+            proposal.untrusted |= self
+                .site
+                .definition(tree)
+                .is_ok_and(|own| own.config.gate.pass_env.iter().any(|name| !trusted.contains(name)));
+        }
+        let mut changes_tooling = false;
+        for change in changes.iter().filter(|change| !of_the_gate(&change.path)) {
+            changes_tooling = changes_tooling || self.changes_tooling(change)?;
+        }
+        let is_revert = matches!(proposal.origin, Origin::Revert(_));
+        let flags = [
+            (Flag::ChangesTooling, changes_tooling),
+            (Flag::RemovesTests, self.removes_tests(changes)?),
+            (Flag::UndoesLandedWork, is_revert || self.undoes_landed_work(queue, &proposal.base, changes)?),
+            (Flag::CarriesRejected, self.carries_rejected(queue, proposal)?),
+        ];
+        flags.into_iter().filter(|(_, raised)| *raised).for_each(|(flag, _)| proposal.raise(flag));
+        Ok(())
+    }
+
+    fn text_of(&self, entry: Option<&Entry>) -> Result<String> {
+        Ok(entry
+            .map(|entry| self.site.repo.objects.text(entry, LARGEST_SOURCE))
+            .transpose()?
+            .flatten()
+            .unwrap_or_default())
+    }
+
+    fn changes_tooling(&self, change: &Change) -> Result<bool> {
+        let Some((name, parts)) = MANIFESTS.iter().find(|(name, _)| file_name(change) == *name) else {
+            return Ok(TOOLING.covers(&change.path));
+        };
+        let read = |entry: &Option<Entry>| -> Result<serde_json::Value> {
+            let text = self.text_of(entry.as_ref())?;
+            Ok(if name.ends_with(".json") {
+                serde_json::from_str(&text).unwrap_or_default()
+            } else {
+                toml::from_str(&text).unwrap_or_default()
+            })
+        };
+        let (before, after) = (read(&change.before)?, read(&change.after)?);
+        Ok(parts.split(' ').any(|part| before.pointer(part) != after.pointer(part)))
+    }
+
+    fn removes_tests(&self, changes: &[Change]) -> Result<bool> {
+        if changes.iter().all(|change| change.before.is_none()) {
+            return Ok(false);
+        }
+        let tests = || changes.iter().filter(|change| TESTS.covers(&change.path));
+        let added = || tests().filter(|change| change.before.is_none());
+        let names: std::collections::HashSet<_> = added().map(file_name).collect();
+        let contents: std::collections::HashSet<_> =
+            added().filter_map(|change| Some(&change.after.as_ref()?.oid)).collect();
+        let has_moved = |change: &Change| {
+            names.contains(file_name(change))
+                || change.before.as_ref().is_some_and(|entry| contents.contains(&entry.oid))
+        };
+        if tests().any(|change| change.after.is_none() && !has_moved(change)) {
+            return Ok(true);
+        }
+        let (mut declared, mut switched_off) = (0, 0);
+        for change in
+            changes.iter().filter(|change| change.path.rsplit('.').next().is_some_and(|end| SOURCES.contains(&end)))
+        {
+            let (before, after) = (self.text_of(change.before.as_ref())?, self.text_of(change.after.as_ref())?);
+            let count = |text: &str, signs: &[&str]| {
+                text.lines().filter(|line| signs.iter().any(|sign| line.trim_start().starts_with(sign))).count() as i64
+            };
+            declared += count(&after, &DECLARES) - count(&before, &DECLARES);
+            switched_off +=
+                if change.before.is_some() { count(&after, &SWITCHES_OFF) - count(&before, &SWITCHES_OFF) } else { 0 };
+        }
+        Ok(declared < 0 || switched_off > 0)
+    }
+
+    /// Whether it puts at least half of some landing's files back exactly as they were before that landing.
+    fn undoes_landed_work(&self, queue: &Queue, base: &Oid, changes: &[Change]) -> Result<bool> {
+        let repo = &self.site.repo;
+        let result: HashMap<_, _> = changes.iter().map(|change| (change.path.as_str(), &change.after)).collect();
+        let mut commit = base.clone();
+        let mut details = repo.objects.commit(&commit)?;
+        for _ in 0..LANDINGS_CONSIDERED {
+            let Some(parent) = details.parents.first().filter(|_| commit != queue.head.adopted).cloned() else { break };
+            // A shallow clone lacks its oldest parents.
+            let Ok(earlier) = repo.objects.commit(&parent) else { break };
+            let landed = repo.changes(&earlier.tree, &details.tree)?;
+            let undone =
+                landed.iter().filter(|change| result.get(change.path.as_str()) == Some(&&change.before)).count();
+            if undone > 0 && undone * 2 >= landed.len() && !repo.is_ancestor(&commit, &queue.head.adopted)? {
+                return Ok(true);
+            }
+            (commit, details) = (parent, earlier);
+        }
+        Ok(false)
+    }
+
+    fn carries_rejected(&self, queue: &Queue, proposal: &Proposal) -> Result<bool> {
+        let keys = proposal.commits.iter().skip(1).map(Key::Commit).chain([Key::RejectedChange(&proposal.change)]);
+        for key in keys {
+            if self.site.store.latest(queue, key)?.is_some_and(|other| other.state() == State::Rejected) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn file_name(change: &Change) -> &str {
+    change.path.rsplit('/').next().unwrap_or_default()
+}

@@ -1,0 +1,268 @@
+//! Proposing a commit, and taking a proposal back.
+
+use jiff::Timestamp;
+
+use super::{Desk, bounded, tend};
+use crate::conductor;
+use crate::error::{Error, Result};
+use crate::failpoint::failpoint;
+use crate::git::{Ahead, Change, Operation, Status};
+use crate::queue::{Id, MAX_OPEN, Oid, Origin, Proposal, ProposalView, Queue, Standing, State};
+use crate::store::Key;
+use crate::store::files::{self, Durability};
+use crate::text;
+
+const LONGEST_TITLE: usize = 500;
+const MOST_COMMITS: usize = 50_000;
+
+#[derive(Default)]
+pub struct Proposing {
+    /// Default: the HEAD of the caller's worktree.
+    pub revision: Option<String>,
+    pub title: Option<String>,
+}
+
+pub struct Proposed {
+    pub proposal: ProposalView,
+    /// Untracked files in the worktree, which are not part of it.
+    pub left_out: Vec<String>,
+    /// False if this commit had been proposed before, and nothing changed.
+    pub is_new: bool,
+}
+
+impl Desk {
+    pub fn propose(&self, request: &Proposing) -> Result<Proposed> {
+        let title = request.title.as_deref().map(|title| bounded("title", title, LONGEST_TITLE)).transpose()?;
+        let (queue, subject) = std::thread::scope(|scope| {
+            let subject = scope.spawn(|| self.subject(request.revision.as_deref()));
+            (self.tend(), subject.join().expect("asking git does not panic"))
+        });
+        let (queue, (status, origin)) = (queue?, subject?);
+        let commit = status
+            .head
+            .ok_or_else(|| Error::new("this branch has no commits yet").hint("commit your work, then propose it"))?;
+        let origin = if status.branch.as_ref() == Some(&queue.head.main_branch) { Origin::Main } else { origin };
+        let branch = status.branch.filter(|branch| *branch != queue.head.stage_branch);
+        let proposed = self.propose_commit(&queue, &commit, branch, title, origin)?;
+        Ok(Proposed { left_out: status.untracked, ..proposed })
+    }
+
+    pub(super) fn propose_commit(
+        &self,
+        queue: &Queue,
+        commit: &Oid,
+        branch: Option<String>,
+        title: Option<String>,
+        origin: Origin,
+    ) -> Result<Proposed> {
+        let done = |queue: &Queue, id: Id, is_new: bool| {
+            Ok(Proposed {
+                proposal: self.view(queue, &self.find(queue, &id.to_string())?)?,
+                left_out: Vec::new(),
+                is_new,
+            })
+        };
+        let same = self.site.store.latest(queue, Key::Commit(commit))?;
+        if let Some(same) = same.as_ref().filter(|same| same.is_open() || same.state() == State::Rejected) {
+            return done(queue, same.id, false);
+        }
+        let proposal = match (self.examine(queue, commit, branch.clone(), title, origin), same) {
+            // Repeating a `propose` whose answer was lost must not look like a failure.
+            (Err(_), Some(same)) if same.state() == State::Landed && same.branch == branch => {
+                return done(queue, same.id, false);
+            }
+            (examined, _) => examined?,
+        };
+        failpoint!("proposal-pinned");
+        let ((id, is_new), queue) = self.change(|queue| self.admit(queue, proposal))?;
+        done(&queue, id, is_new)
+    }
+
+    /// The commit and branch that the caller means. A worktree's own HEAD must be all of its work.
+    fn subject(&self, revision: Option<&str>) -> Result<(Status, Origin)> {
+        let repo = &self.site.repo;
+        let mut named = Status::default();
+        if let Some(revision) = revision.filter(|revision| !["HEAD", "@"].contains(revision)) {
+            let unknown = || {
+                Error::new(format!("{} names no commit", text::quoted(revision)))
+                    .hint("`git branch --all` lists the branches")
+            };
+            // A branch goes before a tag of the same name.
+            named.head = repo.branch(revision)?.filter(|_| repo.is_branch_name(revision).unwrap_or(false));
+            named.branch = named.head.is_some().then(|| revision.to_owned());
+            if named.head.is_none() {
+                named.head = Some(repo.resolve(revision)?.ok_or_else(unknown)?);
+                let full = repo
+                    .git_here()
+                    .args(["rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", revision])
+                    .text();
+                let full = full.unwrap_or_default();
+                if let Some(remote) = full.strip_prefix("refs/remotes/") {
+                    return Ok((Status { branch: Some(remote.to_owned()), ..named }, Origin::Remote));
+                }
+                named.branch = full.strip_prefix("refs/heads/").map(str::to_owned);
+            }
+            let here = || repo.git_here().args(["branch", "--show-current"]).text().ok();
+            if repo.worktree.is_none() || named.branch.is_none() || named.branch != here() {
+                return Ok((named, Origin::Worktree));
+            }
+        }
+        self.require_no_operation()?;
+        let status = Status::of(repo.require_worktree()?)?;
+        if !status.changed.is_empty() {
+            return Err(Error::new(format!("this worktree has uncommitted changes: {}", text::list(&status.changed)))
+                .hint("commit them, then run `esclusa propose` again"));
+        }
+        Ok((status, Origin::Worktree))
+    }
+
+    pub(super) fn require_no_operation(&self) -> Result<()> {
+        Operation::in_git_dir(&self.site.repo.git_dir).map_or(Ok(()), |Operation { name, .. }| {
+            let how = if name == "bisect" {
+                "`git bisect reset`".to_owned()
+            } else {
+                format!("`git {name} --continue` or `git {name} --abort`")
+            };
+            Err(Error::new(format!("this worktree is in the middle of a {name}"))
+                .hint(format!("end it with {how}, then try again")))
+        })
+    }
+
+    /// Finds out all about a commit that a proposal records, and makes the commit safe from `git gc` and power cuts.
+    pub(super) fn examine(
+        &self,
+        queue: &Queue,
+        commit: &Oid,
+        branch: Option<String>,
+        title: Option<String>,
+        origin: Origin,
+    ) -> Result<Proposal> {
+        let (repo, stage) = (&self.site.repo, &queue.head.stage_branch);
+        let details = repo.objects.commit(commit)?;
+        let title =
+            title.filter(|title| !title.is_empty()).unwrap_or_else(|| text::fit(details.subject(), LONGEST_TITLE));
+        let mut proposal =
+            Proposal::new(commit.clone(), text::line(&title), text::fit(&details.author, 200), Timestamp::now());
+        let sandboxed = self.site.is_sandboxed();
+        proposal.untrusted = sandboxed || origin == Origin::Remote;
+        proposal.worktree = repo
+            .worktree
+            .as_ref()
+            .filter(|_| origin == Origin::Worktree)
+            .map(|path| path.to_string_lossy().into_owned());
+        (proposal.branch, proposal.origin) = (branch, origin);
+
+        let ahead = repo.ahead(commit, &[&queue.tip().ancestry])?;
+        let restores = conductor::restored_by(&self.site, queue, &proposal)?;
+        let name = text::line(proposal.name());
+        let nothing =
+            || Error::new(format!("{name} has nothing that {stage} lacks")).hint("commit your work, then propose it");
+        if ahead.commits.is_empty() && restores.is_empty() {
+            return Err(nothing());
+        }
+        if ahead.commits.len() > MOST_COMMITS {
+            return Err(Error::new(format!("{name} has more new commits than the limit of {MOST_COMMITS}"))
+                .hint("propose it in parts"));
+        }
+        proposal.base = match &ahead.boundary[..] {
+            [only] => only.clone(),
+            _ => self.fork_of(queue, commit)?,
+        };
+        let changes = repo.changes(&repo.objects.commit(&proposal.base)?.tree, &details.tree)?;
+        if changes.is_empty()
+            && restores.is_empty()
+            && !proposal.is_persons_own()
+            && !self.site.brings_main(queue.tip(), commit)?
+        {
+            return Err(nothing());
+        }
+        proposal.commits.clone_from(&ahead.commits);
+        if !restores.is_empty() {
+            proposal.restore(restores);
+        }
+        std::thread::scope(|scope| {
+            let secured = scope.spawn(|| self.secure(queue, commit, &ahead, &changes, sandboxed));
+            self.flag(queue, &mut proposal, &details.tree, &changes)
+                .and(secured.join().expect("pinning does not panic"))
+        })?;
+        Ok(proposal)
+    }
+
+    /// Where `commit` forks from `stage`.
+    pub(super) fn fork_of(&self, queue: &Queue, commit: &Oid) -> Result<Oid> {
+        self.site.repo.merge_base(&queue.tip().ancestry, commit)?.ok_or_else(|| {
+            Error::new(format!("commit {} shares no history with {}", commit.short(), queue.head.stage_branch))
+                .hint("make a worktree with `esclusa start NAME`, and bring the work there")
+        })
+    }
+
+    fn secure(&self, queue: &Queue, commit: &Oid, ahead: &Ahead, changes: &[Change], sandboxed: bool) -> Result<()> {
+        let repo = &self.site.repo;
+        if sandboxed {
+            let revisions = format!("{commit}\n^{}\n", queue.tip().ancestry);
+            let pack = repo.git().args(["pack-objects", "--quiet", "--revs", "--stdout"]).input(revisions).run()?;
+            return files::replace(
+                &self.site.store.path(tend::PACKS).join(format!("{commit}.pack")),
+                &pack,
+                Durability::Synced,
+            );
+        }
+        for change in changes {
+            if let (Some(worktree), Some(entry)) =
+                (&repo.worktree, change.after.as_ref().filter(|entry| entry.is_submodule()))
+            {
+                repo.save_submodule_commit(&worktree.join(&change.path), &entry.oid)?;
+            }
+        }
+        // The objects first: a ref that points at nothing would break the repository.
+        repo.sync_objects(&ahead.objects)?;
+        failpoint!("objects-synced");
+        repo.pin(commit)
+    }
+
+    /// Gives an examined proposal its place. The same commit is the same proposal. Returns whether anything changed.
+    pub(super) fn admit(&self, queue: &mut Queue, mut proposal: Proposal) -> Result<(Id, bool)> {
+        if let Some(same) = self.site.store.latest(queue, Key::Commit(&proposal.commit))? {
+            match same.state() {
+                State::Bounced | State::Withdrawn | State::Superseded => {
+                    // A verdict stands for its commit, or asking again and again would wear a reviewer down.
+                    proposal.review = same.review.filter(|review| review.verdict != crate::queue::ReviewVerdict::Error);
+                    proposal.id = same.id;
+                }
+                State::Landed if !proposal.restores.is_empty() => {}
+                _ => return Ok((same.id, false)),
+            }
+        }
+        if queue.open().count() >= MAX_OPEN {
+            return Err(Error::new(format!("the queue is at its limit of {MAX_OPEN} open proposals"))
+                .hint("try again once some have ended"));
+        }
+        let review = proposal.review.take();
+        let id = queue.join(proposal);
+        if let Some(review) = review {
+            // It can bounce again by itself, but only a person approves what has failed once.
+            let decides =
+                review.verdict == crate::queue::ReviewVerdict::Changes && self.site.reviews_decide(queue.tip());
+            queue.record_review(id, review, decides, Timestamp::now());
+        }
+        Ok((id, true))
+    }
+
+    pub fn withdraw(&self, id: &str) -> Result<ProposalView> {
+        self.end(id, Standing::Withdrawn)
+    }
+
+    /// Ends a proposal. One that has ended already is returned as it is.
+    pub(super) fn end(&self, id: &str, standing: Standing) -> Result<ProposalView> {
+        let id = self.find(&self.tend()?, id)?.id;
+        let ((), queue) = self.change(|queue| {
+            if queue.is_landing(id) {
+                return Err(Error::new(format!("proposal {id} is landing right now"))
+                    .hint(format!("`esclusa revert {id}` takes a landing back")));
+            }
+            queue.end(id, standing, Timestamp::now());
+            Ok(())
+        })?;
+        self.view(&queue, &self.find(&queue, &id.to_string())?)
+    }
+}

@@ -1,0 +1,71 @@
+//! Merging `stage` or `main` into the caller's worktree.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Desk;
+use crate::error::{Error, Result};
+use crate::git::Git;
+use crate::queue::Oid;
+use crate::text;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Updated {
+    /// The branch that was merged.
+    pub merged: String,
+    /// HEAD afterwards.
+    pub commit: Oid,
+    /// False if there was nothing to merge.
+    pub changed: bool,
+    /// The merge is left in progress, for these files to be resolved and committed.
+    pub conflicts: Vec<String>,
+}
+
+impl Desk {
+    pub fn update(&self, from_main: bool) -> Result<Updated> {
+        let (queue, repo) = (self.tend()?, &self.site.repo);
+        let dir = repo.require_worktree()?;
+        self.require_no_operation()?;
+        let branch = repo.git_here().args(["branch", "--show-current"]).text()?;
+        if [&queue.head.main_branch, &queue.head.stage_branch].contains(&&branch) {
+            return Err(Error::new(format!("this worktree is on {branch}, which `update` must not move"))
+                .hint("work in a worktree from `esclusa start NAME`; `esclusa promote` moves main"));
+        }
+        let head = || {
+            repo.resolve("HEAD")?
+                .ok_or_else(|| Error::new("this branch has no commits yet").hint("run `esclusa start NAME`"))
+        };
+        let (before, tip) = (head()?, queue.tip());
+        let merged = if from_main { queue.head.main_branch.clone() } else { queue.head.stage_branch.clone() };
+        let source = match from_main {
+            true => repo.branch(&merged)?.ok_or_else(|| Error::new(format!("there is no branch {merged}")))?,
+            // A branch whose commits were squashed needs the history in which they count as merged.
+            false if repo.is_ancestor(&self.fork_of(&queue, &before)?, &tip.commit)? => tip.commit.clone(),
+            false => tip.ancestry.clone(),
+        };
+        let message = format!("Merge {merged} into {}", if branch.is_empty() { "HEAD" } else { &branch });
+        let git = Git::at(dir).config(format!("branch.{branch}.mergeOptions=")).config("merge.verifySignatures=false");
+        let options = [
+            "--quiet",
+            "--strategy=ort",
+            "--ff",
+            "--commit",
+            "--no-squash",
+            "--no-edit",
+            "--no-autostash",
+            "--no-overwrite-ignore",
+        ];
+        let result = git.arg("merge").args(options).args(["-m", &message]).arg(&source).run();
+        let unmerged = Git::at(dir).args(["diff-files", "--name-only", "--diff-filter=U", "-z"]).paths()?;
+        let mut conflicts: Vec<_> = unmerged.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+        conflicts.dedup();
+        if let (Err(error), true) = (result, conflicts.is_empty()) {
+            return Err(error.hint(format!(
+                "deal with that (`git status` shows where things stand), then merge {} again",
+                text::line(&merged)
+            )));
+        }
+        let commit = head()?;
+        Ok(Updated { merged, changed: commit != before || !conflicts.is_empty(), commit, conflicts })
+    }
+}

@@ -1,0 +1,1 @@
+//! Plugging agents in: review, early warning, MCP, hooks and sandboxes.

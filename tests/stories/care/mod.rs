@@ -1,0 +1,1 @@
+//! The person's desk: the screen, set-up, upkeep and conventions.

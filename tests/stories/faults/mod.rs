@@ -1,0 +1,1 @@
+//! Crashes, the guard, and the hazards of real repositories.

@@ -1,0 +1,3 @@
+//! The main job: proposing, approving, landing and promoting.
+
+mod main_job;

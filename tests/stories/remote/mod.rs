@@ -1,0 +1,1 @@
+//! A shared remote, and its CI.

@@ -1,0 +1,1 @@
+//! Gating ahead, reuse, overlap, groups and blame.
