@@ -16,7 +16,7 @@ use crate::queue::{Oid, Outcome, Queue, Scope, Stage, StepStatus, Tip, Trial};
 use crate::store::{Machine, Store};
 use crate::text;
 
-const OLDEST_GIT: (u32, u32) = (2, 39);
+pub(super) const OLDEST_GIT: (u32, u32) = (2, 39);
 
 pub struct Init {
     desk: Desk,

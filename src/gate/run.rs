@@ -198,7 +198,8 @@ impl Run<'_> {
         };
         let finished: Vec<_> = phase.steps.iter().zip(runs).filter(finished).collect();
         // If a copied file was edited meanwhile, it is unknown which version the steps saw.
-        if finished.is_empty()
+        if !self.site.remembers
+            || finished.is_empty()
             || self.site.digest_of_copies(&phase.definition.config).ok().as_ref() != Some(&phase.copies)
         {
             return;

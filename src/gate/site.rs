@@ -16,6 +16,8 @@ pub struct Site {
     pub repo: Repo,
     pub store: Store,
     pub cache: Cache,
+    /// False for a trial of the gate itself, which must leave no pass or timing.
+    pub remembers: bool,
     definitions: Arc<Mutex<HashMap<Oid, Arc<Definition>>>>,
 }
 
@@ -23,7 +25,7 @@ impl Site {
     pub fn open(repo: Repo) -> Result<Self> {
         let store = Store::new(&repo.common);
         let cache = Cache::new(&store.machine()?, &repo.common);
-        Ok(Self { repo, store, cache, definitions: Arc::default() })
+        Ok(Self { repo, store, cache, remembers: true, definitions: Arc::default() })
     }
 
     /// The gate that a tree defines.

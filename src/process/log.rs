@@ -12,7 +12,7 @@ use aho_corasick::AhoCorasick;
 pub const LOG_LIMIT: usize = 8 << 20;
 const HALF: usize = LOG_LIMIT / 2;
 /// Shorter values, such as "1" or "true", would blank out ordinary text.
-const SHORTEST_SECRET: usize = 6;
+pub const SHORTEST_SECRET: usize = 6;
 
 #[derive(Clone)]
 pub(super) struct Log(Arc<Mutex<Parts>>);

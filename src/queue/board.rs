@@ -180,8 +180,8 @@ pub struct Board {
     pub begun: Vec<Id>,
     /// Stands for the `pass_env` values that proposals are gated with.
     pub secrets: String,
-    /// When each proposed commit was last seen red.
-    red_at: HashMap<Oid, u64>,
+    /// When, and in what work, each proposed commit was last seen red.
+    red_at: HashMap<Oid, (u64, Work)>,
     /// For each open proposal's arrival: its commit, and whether it was approved when last seen.
     seen: HashMap<u64, (Oid, bool)>,
     retries: Option<u64>,
@@ -269,7 +269,7 @@ impl Board {
     pub fn record(&mut self, work: Work, outcome: Outcome) {
         self.tick += 1;
         if !outcome.is_green() && matches!(work.scope, Scope::Land { .. }) {
-            self.red_at.insert(work.proposed.clone(), self.tick);
+            self.red_at.insert(work.proposed.clone(), (self.tick, work.clone()));
             // Only a pass that comes after a red can put the blame on it.
             self.verdicts.retain(|other, verdict| !(other.is_bare() && verdict.outcome.is_green()));
         }
@@ -282,7 +282,12 @@ impl Board {
 
     /// Whether `verdict` came after the last red of `commit`.
     pub fn is_after_red(&self, verdict: &Verdict, commit: &Oid) -> bool {
-        verdict.tick > self.red_at.get(commit).copied().unwrap_or(0)
+        verdict.tick > self.red_at.get(commit).map_or(0, |(tick, _)| *tick)
+    }
+
+    /// Whether the very same tree was red as the end of a longer prefix of a group.
+    pub fn was_red_in_a_group(&self, work: &Work) -> bool {
+        self.red_at.get(&work.proposed).is_some_and(|(_, red)| red.tree == work.tree && red.base_tree != work.base_tree)
     }
 
     /// Keeps only what the last complete plan looked at, so that memory follows the line and not its history.

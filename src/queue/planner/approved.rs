@@ -138,6 +138,14 @@ impl<'a> Walk<'a> {
             walk.trial(base, &members[length - 1].1, turn[length - 1], Scope::Land { new_gate })
         };
         let ids = |length: usize| turn[..length].iter().map(|proposal| proposal.id).collect();
+        // What is left of a searched group begins with its culprit, so gating all of it would be a wasted run.
+        if members.len() > 1 && self.board.was_red_in_a_group(&trial(self, 1).work()) {
+            match self.verdict(trial(self, 1), purpose, ids(1), None) {
+                None => return Judged::Opaque,
+                Some(verdict) if !verdict.outcome.is_green() => return Judged::Failed(verdict.outcome.clone()),
+                Some(_) => {}
+            }
+        }
         let mut red = match self.verdict(trial(self, members.len()), purpose, ids(members.len()), None) {
             None => return Judged::Undecided(members),
             Some(verdict) if verdict.outcome.is_green() => return Judged::Green(members, verdict),

@@ -1,1 +1,7 @@
 //! Gating ahead, reuse, overlap, groups and blame.
+
+mod ahead;
+mod blame;
+mod overlap;
+mod reuse;
+mod together;

@@ -1,0 +1,80 @@
+use serde_json::json;
+
+use crate::world::{Files, RED, World};
+
+const ALWAYS_GREEN: &str = "#!/bin/sh\ntrue\n";
+
+fn bounces_by_the_old_gate(project: Files, weakening: Files) {
+    let world = World::with(project);
+    let id = world.propose("cheat", &[RED, weakening].concat());
+    world.approve(&[id]);
+    world.settle();
+    let shown = world.show(id);
+    assert_eq!(
+        json!([shown["state"], shown["reason"]["old_gate"], shown["flags"]]),
+        json!(["bounced", true, ["changes-gate"]]),
+        "{weakening:?}"
+    );
+}
+
+#[test]
+fn a_branch_that_rewrites_the_gate_is_still_judged_by_the_old_one() {
+    let step = |run: &str| format!("[[step]]\nname = \"test\"\nrun = \"{run}\"\n");
+    bounces_by_the_old_gate(&[], &[("gate.sh", ALWAYS_GREEN)]);
+    bounces_by_the_old_gate(&[], &[("esclusa.toml", &step("true"))]);
+    let nested = [
+        ("esclusa.toml", &*step("sh ci/all.sh")),
+        ("ci/all.sh", "sh \"$(dirname \"$0\")/tests.sh\"\n"),
+        ("ci/tests.sh", "./gate.sh\n"),
+    ];
+    bounces_by_the_old_gate(&nested, &[("ci/tests.sh", "true\n")]);
+    let declared = format!("[gate]\nfiles = [\"rules/**\"]\n{}", step("[ -e rules/off ] || ./gate.sh"));
+    bounces_by_the_old_gate(&[("esclusa.toml", &declared)], &[("rules/off", "")]);
+}
+
+#[test]
+fn a_changed_gate_must_pass_itself_too() {
+    let world = World::new();
+    let id = world.propose("strict", &[("gate.sh", "#!/bin/sh\necho stricter; false\n")]);
+    world.run(&["wait", "1"]).exits(10).says("stricter");
+    world.approve_with(&[id], &["--new-gate"]).ok().says("it has ended");
+    assert_eq!(world.landed(), [] as [u64; 0]);
+}
+
+#[test]
+fn new_gate_reopens_what_only_the_old_gate_bounced_and_then_judges_the_rest() {
+    let world = World::new();
+    let id = world.propose("port", &[RED[0], ("gate.sh", "#!/bin/sh\n[ ! -e forbidden ]\n")]);
+    world.run(&["wait", "1"]).exits(10).says("esclusa approve 1 --new-gate");
+    world.approve_with(&[id], &["--new-gate"]).ok();
+    assert!(world.git(&["log", "-1", "stage"]).contains("(new gate only)"));
+    world.propose("next", &[("forbidden", "")]);
+    world.run(&["wait", "2"]).exits(10);
+}
+
+#[test]
+fn settings_in_a_worktree_or_on_an_unlanded_branch_decide_nothing() {
+    let world = World::new();
+    let lenient = "approval = \"review\"\n[review]\nrun = '''touch @MARKS@/reviewed; echo '{\"verdict\":\"pass\",\"summary\":\"\",\"findings\":[]}' '''\n";
+    let id = world.propose("self-approving", &[("esclusa.toml", &format!("{lenient}{}", crate::world::CONFIG))]);
+    world.write(&world.repo, &[("gate.sh", ALWAYS_GREEN)]);
+    let red = world.propose("red", RED);
+    world.settle();
+    assert_eq!(
+        (world.state(id).as_str(), world.state(red).as_str(), world.has_mark("reviewed")),
+        ("proposed", "bounced", false)
+    );
+}
+
+#[test]
+fn a_gate_that_asks_for_new_secrets_runs_only_once_approved() {
+    let mut world = World::new();
+    world.env.push(("TOKEN".into(), "the person's secret".into()));
+    let id = world.propose(
+        "curious",
+        &[("esclusa.toml", "[gate]\npass_env = [\"TOKEN\"]\n[[step]]\nname = \"t\"\nrun = 'touch @MARKS@/ran'\n")],
+    );
+    world.settle();
+    assert!(!world.has_mark("ran"));
+    world.approve(&[id]).ok();
+}

@@ -1,0 +1,114 @@
+use serde_json::json;
+
+use crate::world::{RED, World};
+
+#[test]
+fn uncommitted_changes_are_refused_and_untracked_files_are_named() {
+    let world = World::new();
+    let dir = world.branch("a", &[]);
+    world.write(&dir, &[("lib.sh", "# edited\n"), ("notes.txt", "")]);
+    world.run_in(&dir, &["propose"]).exits(1).says("uncommitted changes: lib.sh");
+    world.git_in(&dir, &["checkout", "lib.sh"]);
+    world
+        .run_in(&dir, &["propose"])
+        .ok()
+        .says("untracked files are not part of it: notes.txt")
+        .says("number 1 in line");
+}
+
+#[test]
+fn the_same_commit_is_the_same_proposal() {
+    let world = World::new();
+    let (red, turned_down) = (world.propose("red", RED), world.propose("no", &[]));
+    world.run(&["wait", "1"]).exits(10);
+    world.person(&["pause"]).ok();
+    assert_eq!((world.propose_in(&world.worktree("red")), world.state(red).as_str()), (red, "proposed"));
+    assert_eq!(world.propose_in(&world.worktree("red")), red);
+
+    world.person(&["reject", "agent/no", "-m", "Not this way"]).ok();
+    let again = world.run_in(&world.worktree("no"), &["propose", "--json"]).exits(1).json();
+    assert_eq!(
+        json!([again["id"], again["state"], again["rejection"]]),
+        json!([turned_down, "rejected", "Not this way"])
+    );
+}
+
+#[test]
+fn a_new_commit_supersedes_the_old_one_and_needs_its_own_approval() {
+    let world = World::new();
+    world.person(&["pause"]).ok();
+    let old = world.propose("a", &[]);
+    world.approve(&[old]).exits(3);
+    let new = world.propose("a", &[("more.txt", "")]);
+    world.person(&["resume"]).ok();
+    world.settle();
+    assert_eq!(
+        (world.state(old).as_str(), world.state(new).as_str(), world.landed()),
+        ("superseded", "proposed", vec![])
+    );
+}
+
+#[test]
+fn a_detached_head_can_be_proposed_and_continued() {
+    let world = World::new();
+    let dir = world.branch("a", &[]);
+    world.git_in(&dir, &["checkout", "--quiet", "--detach"]);
+    let first = world.propose_in(&dir);
+    world.commit(&dir, "More", &[("more.txt", "")]);
+    let second = world.propose_in(&dir);
+    assert_eq!((world.state(first).as_str(), &world.show(second)["branch"]), ("superseded", &json!(null)));
+    world.approve(&[second]).ok();
+}
+
+#[test]
+fn propose_can_wait_for_the_verdict() {
+    let world = World::new();
+    let green = world.run_in(&world.branch("a", &[]), &["propose", "--wait", "--json"]).exits(3).json();
+    assert_eq!(json!([green["state"], green["forecast"]]), json!(["proposed", "green"]));
+    world.run_in(&world.branch("b", RED), &["propose", "--wait"]).exits(10).says("the sum is wrong");
+}
+
+#[test]
+fn update_merges_stage_or_leaves_the_conflict_to_resolve() {
+    let world = World::new();
+    let (clean, clashing) = (world.branch("clean", &[]), world.branch("clashing", &[("same.txt", "theirs\n")]));
+    world.land("first", &[("same.txt", "ours\n")]);
+    assert_eq!(world.run_in(&clean, &["update", "--json"]).ok().json()["changed"], true);
+    assert!(clean.join("same.txt").exists());
+    assert_eq!(world.run_in(&clashing, &["update", "--json"]).exits(11).json()["conflicts"], json!(["same.txt"]));
+    world.commit(&clashing, "Resolve", &[("same.txt", "both\n")]);
+    world.approve(&[world.propose_in(&clashing)]).ok();
+    world.run(&["update"]).exits(1).says("on main");
+}
+
+#[test]
+fn start_copies_sets_up_and_runs_the_command_as_an_agent() {
+    let config =
+        "[gate]\ncopy = [\".env\"]\n[[setup]]\nrun = \"touch installed\"\n[[step]]\nname = \"t\"\nrun = \"true\"\n";
+    let world = World::with(&[("esclusa.toml", config), (".gitignore", ".env\ninstalled\n")]);
+    world.write(&world.repo, &[(".env", "KEY=1")]);
+    let ran = world
+        .run(&["start", "a", "--", "sh", "-c", "echo $ESCLUSA_AGENT $(cat .env) $(ls installed); exit 7"])
+        .exits(7);
+    assert_eq!(ran.out, format!("{}\na KEY=1 installed\n", world.worktree("a").display()));
+    assert_eq!(world.git_in(&world.worktree("a"), &["branch", "--show-current"]), "agent/a");
+    world.run(&["start", "../out"]).exits(2).says("cannot be the name of a branch");
+}
+
+#[test]
+fn ended_proposals_leave_the_hot_path_and_can_still_be_found() {
+    let world = World::new();
+    let landed = world.land("landed", &[]);
+    let rejected = world.propose("no", &[]);
+    world.person(&["reject", "2", "-m", "No"]).ok();
+    world.person(&["pause"]).ok();
+    for round in 0..50 {
+        world.propose("busy", &[("busy.txt", &round.to_string())]);
+    }
+    world.settle();
+    let queue = std::fs::read_to_string(world.state_dir().join("queue.jsonl")).unwrap();
+    assert!(queue.lines().count() < 30 && !queue.contains("agent/landed"), "{queue}");
+    assert_eq!(world.run(&["show", "agent/landed", "--json"]).ok().json()["id"], landed);
+    assert_eq!(world.run_in(&world.worktree("no"), &["propose", "--json"]).exits(1).json()["id"], rejected);
+    assert_eq!(world.run(&["history", "--json"]).ok().json()["proposals"].as_array().unwrap().len(), 51);
+}
