@@ -152,7 +152,9 @@ impl Desk {
             .map(|path| path.to_string_lossy().into_owned());
         (proposal.branch, proposal.origin) = (branch, origin);
 
-        let ahead = repo.ahead(commit, &[&queue.tip().ancestry])?;
+        // A person's commits must become real ancestors of `stage`, even if a squash has brought in their changes.
+        let ahead =
+            repo.ahead(commit, &[if proposal.is_persons_own() { &queue.tip().commit } else { &queue.tip().ancestry }])?;
         let restores = conductor::restored_by(&self.site, queue, &proposal)?;
         let name = text::line(proposal.name());
         let nothing =
@@ -229,7 +231,7 @@ impl Desk {
                     proposal.review = same.review.filter(|review| review.verdict != crate::queue::ReviewVerdict::Error);
                     proposal.id = same.id;
                 }
-                State::Landed if !proposal.restores.is_empty() => {}
+                State::Landed if !proposal.restores.is_empty() || proposal.is_persons_own() => {}
                 _ => return Ok((same.id, false)),
             }
         }

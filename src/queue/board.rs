@@ -180,7 +180,7 @@ pub struct Board {
     pub begun: Vec<Id>,
     /// Stands for the `pass_env` values that proposals are gated with.
     pub secrets: String,
-    /// When, and in what work, each proposed commit was last seen red.
+    /// When each proposed commit was last seen red, and the work in which that tree first was.
     red_at: HashMap<Oid, (u64, Work)>,
     /// For each open proposal's arrival: its commit, and whether it was approved when last seen.
     seen: HashMap<u64, (Oid, bool)>,
@@ -269,7 +269,8 @@ impl Board {
     pub fn record(&mut self, work: Work, outcome: Outcome) {
         self.tick += 1;
         if !outcome.is_green() && matches!(work.scope, Scope::Land { .. }) {
-            self.red_at.insert(work.proposed.clone(), (self.tick, work.clone()));
+            let earlier = self.red_at.remove(&work.proposed).map(|(_, red)| red).filter(|red| red.tree == work.tree);
+            self.red_at.insert(work.proposed.clone(), (self.tick, earlier.unwrap_or_else(|| work.clone())));
             // Only a pass that comes after a red can put the blame on it.
             self.verdicts.retain(|other, verdict| !(other.is_bare() && verdict.outcome.is_green()));
         }

@@ -40,3 +40,13 @@ fn the_proposal_follows_main_forward_and_back() {
     world.git(&["reset", "--quiet", "--hard", "stage"]);
     assert_eq!(world.state(2), "withdrawn");
 }
+
+#[test]
+fn main_can_follow_after_a_person_merged_a_branch_that_was_also_squashed() {
+    let world = World::with_config(&format!("merge = \"squash\"\n{CONFIG}"));
+    world.land("a", &[]);
+    world.git(&["merge", "--quiet", "--ff-only", "agent/a"]);
+    world.person(&["approve", "main", "--yes"]).ok();
+    world.person(&["promote", "--yes"]).ok();
+    assert_eq!(world.tip("main"), world.tip("stage"));
+}
