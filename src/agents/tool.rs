@@ -38,6 +38,13 @@ impl Tool {
         }
     }
 
+    /// Whether its program is on the PATH.
+    pub fn is_on_path(self) -> bool {
+        let names = [Some(self.word()), (self == Self::Cursor).then_some("cursor-agent")];
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        std::env::split_paths(&path).any(|folder| names.iter().flatten().any(|name| folder.join(name).is_file()))
+    }
+
     pub(super) fn hooks_file(self) -> &'static str {
         match self {
             Self::Claude => ".claude/settings.json",

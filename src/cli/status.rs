@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use super::console::{self, BOLD, DIM, YELLOW, paint};
 use super::{Context, render};
+use crate::desk::agent::{Conflicts, Overview};
 use crate::desk::{Guard, Status, explain};
 use crate::error::{Error, Exit, Result};
 use crate::queue::{ProposalView, State, StepStatus};
@@ -9,18 +10,25 @@ use crate::text;
 
 /// Show the line, and what needs a person
 #[derive(clap::Args, Default)]
-#[command(after_help = "Examples:\n  esclusa\n  esclusa status --json")]
-pub struct Args {}
+#[command(after_help = "Examples:\n  esclusa\n  esclusa status --json\n  esclusa status --all-conflicts")]
+pub struct Args {
+    /// Compare every worktree and proposal, however long that takes
+    #[arg(long)]
+    all_conflicts: bool,
+}
+
+const CONFLICTS_SHOWN: usize = 12;
 
 impl Args {
     pub(super) fn run(self, context: &Context) -> Result<Exit> {
-        let status = context.desk()?.status()?;
-        context.answer(&status, || console::say(describe(&status)));
+        let overview = context.desk()?.overview(self.all_conflicts)?;
+        let shown = if self.all_conflicts { usize::MAX } else { CONFLICTS_SHOWN };
+        context.answer(&overview, || console::say(describe(&overview, shown)));
         Ok(Exit::Done)
     }
 }
 
-fn describe(status: &Status) -> String {
+fn describe(Overview { status, conflicts }: &Overview, conflicts_shown: usize) -> String {
     let stage = &status.stage;
     let main = text::line(&stage.main);
     let ahead = match stage.ahead_of_main {
@@ -42,6 +50,7 @@ fn describe(status: &Status) -> String {
     } else {
         render::proposals(open, |view| note(status, view))
     });
+    parts.extend(conflicts_ahead(conflicts, conflicts_shown));
     if !status.recent.is_empty() {
         parts.push(format!(
             "{}\n{}",
@@ -61,9 +70,18 @@ fn describe(status: &Status) -> String {
         }
         .map(|words| console::labelled("note:", YELLOW, &Error::new(words))),
     );
+    remarks.extend(conflicts.cut_short.as_ref().map(|why| console::labelled("note:", YELLOW, &Error::new(why))));
     remarks.extend(next_step(status).map(|next| console::hint(&next)));
     parts.extend((!remarks.is_empty()).then(|| remarks.join("\n")));
     parts.join("\n")
+}
+
+fn conflicts_ahead(conflicts: &Conflicts, shown: usize) -> Option<String> {
+    let mut lines: String = conflicts.found.iter().take(shown).map(|conflict| format!("  {conflict}\n")).collect();
+    if let more @ 1.. = conflicts.found.len().saturating_sub(shown) {
+        lines += &format!("  and {more} more; `esclusa status --all-conflicts` lists them\n");
+    }
+    (!lines.is_empty()).then(|| format!("{}\n{lines}", paint(BOLD, "Conflicts ahead")))
 }
 
 fn note(status: &Status, view: &ProposalView) -> String {

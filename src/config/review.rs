@@ -32,6 +32,16 @@ pub enum ReviewAgent {
 }
 
 impl ReviewSettings {
+    /// Who signs its reviews.
+    pub fn reviewer(&self) -> &'static str {
+        match self.agent {
+            Some(ReviewAgent::Claude) => "claude",
+            Some(ReviewAgent::Codex) => "codex",
+            Some(ReviewAgent::Gemini) => "gemini",
+            None => "reviewer",
+        }
+    }
+
     pub(super) fn problem(&self) -> Option<String> {
         if self.agent.is_some() == self.run.is_some() {
             return Some("[review] needs either `agent` or `run`".to_owned());

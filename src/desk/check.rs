@@ -9,6 +9,7 @@ use super::{Desk, Observer, Snapshot};
 use crate::config::Config;
 use crate::error::{Error, Exit, Result};
 use crate::gate::Secrets;
+use crate::git::Git;
 use crate::queue::{Failure, Oid, Outcome, Purpose, Queue, Scope, StepRun, Trial};
 use crate::store::{Pending, Progress, RequestFile, RunProgress};
 use crate::text;
@@ -22,7 +23,7 @@ pub struct Check {
     pub skip: Vec<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Checked {
     pub green: bool,
     /// Some steps were left out.
@@ -86,6 +87,19 @@ impl Desk {
         };
         let partial = check.quick || !check.only.is_empty() || !check.skip.is_empty();
         Ok(Checked { green: outcome.is_green(), partial, in_place, reason: outcome.failure, steps: outcome.steps })
+    }
+
+    /// Changes whenever the work that `check` would judge does.
+    pub fn state_of_work(&self) -> Result<String> {
+        let repo = &self.site.repo;
+        let dir = repo.require_worktree()?;
+        let Some(head) = repo.resolve("HEAD")? else { return Ok(String::new()) };
+        if self.site.is_sandboxed() {
+            // Without untracked files, since the gate itself makes some there.
+            let diff = Git::at(dir).args(["diff-index", "--patch", "--binary"]).arg(&head).arg("--").run()?;
+            return Ok(format!("{head} {}", blake3::hash(&diff)));
+        }
+        Ok(repo.snapshot(&head)?.to_string())
     }
 
     fn check_merged(&self, queue: &Queue, commit: &Oid, check: &Check, observer: &Observer<'_>) -> Result<Outcome> {

@@ -75,7 +75,11 @@ pub struct Log {
 
 impl Desk {
     pub fn status(&self) -> Result<Status> {
-        let (queue, repo, store) = (self.tend()?, &self.site.repo, &self.site.store);
+        self.status_of(&self.tend()?)
+    }
+
+    pub(super) fn status_of(&self, queue: &Queue) -> Result<Status> {
+        let (repo, store) = (&self.site.repo, &self.site.store);
         let ahead_of_main = || match repo.branch(&queue.head.main_branch)?.filter(|main| *main != queue.tip().commit) {
             Some(main) => Ok(repo
                 .rev_list(&["--first-parent", "--count"], &queue.tip().commit, &[&main])
@@ -86,7 +90,7 @@ impl Desk {
         };
         let (around, proposals) = std::thread::scope(|scope| {
             let around = scope.spawn(|| Result::<_>::Ok((self.guard()?, ahead_of_main()?)));
-            let proposals = self.views(&queue, queue.open());
+            let proposals = self.views(queue, queue.open());
             (around.join().expect("asking git does not panic"), proposals)
         });
         let (guard, ahead_of_main) = around?;
@@ -106,7 +110,7 @@ impl Desk {
             proposals: proposals?,
             recent: ended.into_iter().take(RECENT).map(ProposalView::from).collect(),
             paused: queue.head.paused,
-            obstacle: explain::obstacle(&queue).map(|obstacle| obstacle.in_full()),
+            obstacle: explain::obstacle(queue).map(|obstacle| obstacle.in_full()),
             guard,
         })
     }
@@ -212,9 +216,13 @@ impl Desk {
 
     /// The latest proposal from the caller's worktree.
     pub fn own_proposal(&self, queue: &Queue) -> Result<Option<Proposal>> {
-        let repo = &self.site.repo;
-        let Some(worktree) = &repo.worktree else { return Ok(None) };
-        match repo.git_here().args(["branch", "--show-current"]).text()?.as_str() {
+        self.proposal_from(queue, &self.site.repo.git_here().args(["branch", "--show-current"]).text()?)
+    }
+
+    /// The same, for a caller that knows its branch. A detached HEAD has an empty one.
+    pub(super) fn proposal_from(&self, queue: &Queue, branch: &str) -> Result<Option<Proposal>> {
+        let Some(worktree) = &self.site.repo.worktree else { return Ok(None) };
+        match branch {
             "" => Ok(queue
                 .proposals
                 .iter()

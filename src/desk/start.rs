@@ -14,7 +14,7 @@ use crate::text;
 /// In a worktree's git directory: `start` made it, so `clean` may remove it. It holds "ready" once set up.
 pub const STARTED: &str = "esclusa-started";
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Started {
     pub name: String,
     pub branch: String,

@@ -21,6 +21,23 @@ pub struct Updated {
     pub conflicts: Vec<String>,
 }
 
+impl Updated {
+    pub fn headline(&self) -> String {
+        let merged = text::line(&self.merged);
+        match &self.conflicts[..] {
+            [] if self.changed => format!("merged {merged}; HEAD is now {}", self.commit.short()),
+            [] => format!("this worktree has all of {merged} already"),
+            files => format!("merging {merged} conflicts in {}", text::list(files)),
+        }
+    }
+
+    pub fn next_step(&self) -> Option<&'static str> {
+        (!self.conflicts.is_empty()).then_some(
+            "edit those files, `git add` them, `git commit`, then `esclusa propose`; `git merge --abort` gives up",
+        )
+    }
+}
+
 impl Desk {
     pub fn update(&self, from_main: bool) -> Result<Updated> {
         let (queue, repo) = (self.tend()?, &self.site.repo);

@@ -2,18 +2,16 @@
 
 use serde_json::Value;
 
-use super::verdict::{BLOCKER, Verdict};
+use super::verdict::Verdict;
 use crate::config::ReviewAgent;
 use crate::error::{Context, Error, Result};
+use crate::queue::{Finding, ReviewVerdict};
 use crate::text;
 
 const MALFORMED: &str = "the reviewer's verdict is malformed";
 
 /// Reads the verdict of a finished reviewer: a preset, or the `run` command if `agent` is `None`.
-///
-/// `exit_code` is `None` when a signal ended it. Strings in the verdict are the reviewer's own: print them
-/// through [`text::visible`].
-pub fn read_verdict(agent: Option<ReviewAgent>, exit_code: Option<i32>, stdout: &[u8]) -> Result<Verdict> {
+pub fn read_verdict(agent: Option<ReviewAgent>, exit_code: i32, stdout: &[u8]) -> Result<Verdict> {
     let output = text::decode(stdout);
     let envelope: Value = serde_json::from_str(&output).unwrap_or_default();
     // With `verbose` set, Claude Code prints every message, the result last.
@@ -23,9 +21,9 @@ pub fn read_verdict(agent: Option<ReviewAgent>, exit_code: Option<i32>, stdout: 
     };
     refuse_failure(envelope)?;
     match exit_code {
-        Some(0) => {}
-        Some(code) => return Err(Error::new(format!("the reviewer failed with exit code {code}"))),
-        None => return Err(Error::new("the reviewer was killed")),
+        0 => {}
+        129..=159 => return Err(Error::new(format!("the reviewer was killed by signal {}", exit_code - 128))),
+        code => return Err(Error::new(format!("the reviewer failed with exit code {code}"))),
     }
     match agent {
         Some(ReviewAgent::Claude) => match &envelope["structured_output"] {
@@ -56,7 +54,10 @@ fn parse(answer: &str) -> Result<Verdict> {
     // From the text again, since only this notices a repeated key.
     let verdict: Verdict =
         serde_json::from_str(json).map_err(|cause| excerpt(&cause.to_string())).context(MALFORMED)?;
-    if verdict.passes() && verdict.findings.iter().any(|finding| finding.severity.eq_ignore_ascii_case(BLOCKER)) {
+    if verdict.verdict == ReviewVerdict::Error {
+        return Err(no_verdict(&verdict.summary));
+    }
+    if verdict.passes() && verdict.findings.iter().any(Finding::is_blocker) {
         return Err(Error::new("the reviewer's verdict is ambiguous: it passes the change but reports a blocker"));
     }
     Ok(verdict)
@@ -110,7 +111,7 @@ mod tests {
             (Some(Gemini), json!({"response": format!("I read it.\n```json\n{PASS}\n```\n")}).to_string()),
             (None, format!("\u{feff}{PASS}\r\n")),
         ] {
-            assert!(read_verdict(agent, Some(0), output.as_bytes()).expect(&output).passes());
+            assert!(read_verdict(agent, 0, output.as_bytes()).expect(&output).passes());
         }
     }
 
@@ -118,7 +119,7 @@ mod tests {
     fn findings_arrive_as_written() {
         let finding = json!({"file": "año.rs", "line": 3, "severity": "high", "message": "Use ```x```."});
         let output = json!({"verdict": "changes", "summary": "No.", "findings": [finding]});
-        let verdict = read_verdict(None, Some(0), format!("```\n{output}\n```").as_bytes()).unwrap();
+        let verdict = read_verdict(None, 0, format!("```\n{output}\n```").as_bytes()).unwrap();
         assert!(!verdict.passes());
         assert_eq!(json!(verdict), output);
     }
@@ -146,10 +147,10 @@ mod tests {
             (Some(Gemini), json!({"response": PASS, "error": {"message": "quota"}}).to_string(), "failed: quota"),
             (Some(Gemini), PASS.into(), "no verdict"),
         ] {
-            let refusal = read_verdict(agent, Some(0), output.as_bytes()).expect_err(&output).message;
+            let refusal = read_verdict(agent, 0, output.as_bytes()).expect_err(&output).message;
             assert!(refusal.contains(expected), "{output}: {refusal}");
         }
-        assert!(read_verdict(None, Some(1), PASS.as_bytes()).unwrap_err().message.contains("exit code 1"));
-        assert!(read_verdict(None, None, PASS.as_bytes()).unwrap_err().message.contains("killed"));
+        assert!(read_verdict(None, 1, PASS.as_bytes()).unwrap_err().message.contains("exit code 1"));
+        assert!(read_verdict(None, 137, PASS.as_bytes()).unwrap_err().message.contains("killed"));
     }
 }

@@ -7,13 +7,13 @@ use super::prompt::{Subject, prompt};
 use super::verdict::Verdict;
 use crate::config::{ReviewAgent, ReviewSettings};
 use crate::error::{Error, Result};
+use crate::process;
 
 /// Set for a reviewer. Hooks that see it must stay silent: the reviewer has no work of its own in the queue.
 pub const REVIEWER_MARKER: &str = "ESCLUSA_REVIEW";
 
-/// What any reviewer needs to find a stored login and reach its model.
-const COMMON_ENV: &str = "HOME USER XDG_CONFIG_HOME XDG_RUNTIME_DIR DBUS_SESSION_BUS_ADDRESS HTTP_PROXY HTTPS_PROXY \
-    NO_PROXY http_proxy https_proxy no_proxy SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS";
+/// What a reviewer needs, beyond the gate's environment, to open a keyring or get through a proxy with a password.
+const COMMON_ENV: &str = "XDG_RUNTIME_DIR DBUS_SESSION_BUS_ADDRESS HTTP_PROXY HTTPS_PROXY http_proxy https_proxy";
 
 /// One run of a reviewer, to be started in a private checkout of the trusted `stage`.
 #[derive(Clone, Debug)]
@@ -22,10 +22,6 @@ pub struct Invocation {
     pub stdin: String,
     /// Files to write first.
     pub files: Vec<(PathBuf, String)>,
-    /// Variables to set.
-    pub env: Vec<(&'static str, &'static str)>,
-    /// Variables to take from the caller where it has them. Their values must never be stored.
-    pub pass_env: Vec<String>,
 }
 
 impl Invocation {
@@ -55,18 +51,17 @@ impl Invocation {
                  --output-format json -p",
                 vec!["Give your verdict now, as that one JSON object.".into()],
             ),
-            (None, Some(run)) => ("bash -e -o pipefail -c", vec![run.into()]),
+            (None, Some(run)) => ("", process::shell(run)),
             (None, None) => return Err(Error::new("[review] needs either `agent` or `run`")),
         };
-        let usual = COMMON_ENV.split_whitespace().chain(settings.agent.map_or("", credentials).split_whitespace());
-        Ok(Self {
-            argv: [words(command), last_words].concat(),
-            stdin: prompt(settings, subject)?,
-            files,
-            env: vec![(REVIEWER_MARKER, "1"), ("ESCLUSA_AGENT", "reviewer")],
-            pass_env: usual.map(String::from).chain(settings.pass_env.iter().cloned()).collect(),
-        })
+        Ok(Self { argv: [words(command), last_words].concat(), stdin: prompt(settings, subject)?, files })
     }
+}
+
+/// The variables that the reviewer takes from the caller. Their values must never be stored.
+pub fn pass_env(settings: &ReviewSettings) -> Vec<String> {
+    let usual = COMMON_ENV.split_whitespace().chain(settings.agent.map_or("", credentials).split_whitespace());
+    usual.map(String::from).chain(settings.pass_env.iter().cloned()).collect()
 }
 
 /// Cloud accounts such as Bedrock's open far more than a model, so those are left to `pass_env`.
@@ -118,10 +113,9 @@ mod tests {
 
     #[test]
     fn a_reviewer_gets_only_its_own_credentials_and_those_named() {
-        let keys = |run: &Invocation| run.pass_env.iter().filter(|name| name.ends_with("_KEY")).cloned().collect();
-        let custom = invocation("run = 'review | tail -1'\npass_env = ['MY_KEY']");
-        assert_eq!(custom.argv, ["bash", "-e", "-o", "pipefail", "-c", "review | tail -1"]);
-        let passed: [Vec<_>; 2] = [keys(&custom), keys(&invocation("agent = 'claude'"))];
+        let passed: [Vec<_>; 2] = ["run = 'review'\npass_env = ['MY_KEY']", "agent = 'claude'"].map(|settings| {
+            pass_env(&toml::from_str(settings).unwrap()).into_iter().filter(|name| name.ends_with("_KEY")).collect()
+        });
         assert_eq!(passed, [["MY_KEY"], ["ANTHROPIC_API_KEY"]]);
     }
 }

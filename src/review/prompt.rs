@@ -36,8 +36,7 @@ pub(super) fn prompt(settings: &ReviewSettings, subject: &Subject<'_>) -> Result
         [("title", text::line(subject.title))].into_iter().chain(messages).chain([("diff", diff)]).collect();
     let size: usize = parts.iter().map(|(_, body)| body.len()).sum();
     if size > MAX_BYTES {
-        let (size, limit) = (size.div_ceil(1024), MAX_BYTES / 1024);
-        return Err(Error::new(format!("the change is {size} KiB, more than the review's limit of {limit} KiB"))
+        return Err(Error::new(format!("the change is larger than the review's limit of {} KiB", MAX_BYTES / 1024))
             .hint("split it into smaller proposals, or have a person review it"));
     }
 
@@ -103,7 +102,7 @@ mod tests {
     fn an_oversized_change_is_refused_with_the_limit() {
         assert!(prompt_for("run = 'x'", &vec![b'+'; MAX_BYTES - 100]).unwrap().len() > MAX_BYTES);
         let refusal = prompt_for("run = 'x'", &vec![b'+'; MAX_BYTES]).unwrap_err();
-        assert_eq!(refusal.message, "the change is 401 KiB, more than the review's limit of 400 KiB");
+        assert_eq!(refusal.message, "the change is larger than the review's limit of 400 KiB");
     }
 
     #[test]

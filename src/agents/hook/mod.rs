@@ -4,10 +4,13 @@
 
 mod input;
 mod output;
+mod respond;
 #[cfg(test)]
 mod tests;
 
 use std::path::{Path, PathBuf};
+
+pub use respond::respond;
 
 use super::{Tool, install};
 

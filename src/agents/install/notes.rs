@@ -13,7 +13,17 @@ pub struct Note {
     pub text: String,
 }
 
+/// The server cannot tell that its agent is confined, so the person must know.
+const OUTSIDE: &str = "Its sandbox may not confine MCP servers, and then the `check` and `propose` tools run the gate \
+    with your rights. To keep unapproved code in the sandbox, turn the `esclusa` server off; the commands do the same.";
+
 pub(super) fn setup_steps(tool: Tool, state_dir: &Path) -> Vec<String> {
+    let mut steps = trust_and_grants(tool, state_dir);
+    steps.extend((tool != Tool::Copilot).then(|| OUTSIDE.to_owned()));
+    steps
+}
+
+fn trust_and_grants(tool: Tool, state_dir: &Path) -> Vec<String> {
     // A JSON string is a valid TOML string too.
     let state = serde_json::Value::from(state_dir.to_string_lossy());
     match tool {

@@ -1,1 +1,10 @@
-//! What plugs agents in: early warning of conflicts, and what hooks ask.
+//! What keeps agents in the loop: early warning of conflicts, reviews, and the news that hooks hand over.
+
+mod conflicts;
+mod news;
+mod review;
+mod trial_merge;
+mod work;
+
+pub use conflicts::{Conflict, Conflicts, Overview, Party};
+pub use review::Reviewed;

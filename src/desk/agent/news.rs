@@ -1,0 +1,67 @@
+//! What hooks tell an agent. They are in a hurry, so they read the queue as it is and start no conductor.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+
+use crate::desk::{Desk, explain};
+use crate::error::Result;
+use crate::queue::{Proposal, ProposalView, State};
+use crate::text;
+
+/// In a worktree's git directory: the bounces and rejections that its agent has been handed.
+const TOLD: &str = "esclusa-told";
+
+impl Desk {
+    /// Where the work of the caller's worktree stands.
+    pub fn greeting(&self) -> Result<String> {
+        let queue = self.site.store.read()?;
+        let (main, stage) = (text::line(&queue.head.main_branch), text::line(&queue.head.stage_branch));
+        let branch = self.site.repo.git_here().args(["branch", "--show-current"]).text()?;
+        let own = match self.proposal_from(&queue, &branch)? {
+            Some(proposal) => {
+                explain::in_full(&ProposalView { waits_for: queue.waits_for(&proposal), ..(&proposal).into() })
+            }
+            None if [&queue.head.main_branch, &queue.head.stage_branch].contains(&&branch) => format!(
+                "This checkout is on {}. Before you change anything, run `esclusa start NAME` and work in the folder \
+                 that it prints.\n",
+                text::line(&branch)
+            ),
+            None => "Nothing has been proposed from this worktree. When your work is committed, run `esclusa propose` \
+                     and `esclusa wait`.\n"
+                .to_owned(),
+        };
+        let obstacle = explain::obstacle(&queue).map(|obstacle| format!("Note: {obstacle}.\n")).unwrap_or_default();
+        Ok(format!(
+            "Changes reach {stage} and {main} only through the esclusa merge queue, which has {}.\n{obstacle}{own}",
+            text::count(queue.open().count(), "open proposal")
+        ))
+    }
+
+    /// The bounce or rejection of this worktree's proposal, the first time that it is asked for.
+    ///
+    /// Where that cannot be recorded, `continued` (the agent has been sent back once already) keeps it from looping.
+    pub fn bad_news(&self, continued: bool) -> Result<Option<String>> {
+        let queue = self.site.store.read()?;
+        let is_bad = |proposal: &Proposal| matches!(proposal.state(), State::Bounced | State::Rejected);
+        let Some(proposal) = self.own_proposal(&queue)?.filter(is_bad) else { return Ok(None) };
+        if !self.is_first_telling(&proposal).unwrap_or(!continued) {
+            return Ok(None);
+        }
+        let view = self.view(&queue, &proposal).unwrap_or_else(|_| (&proposal).into());
+        Ok(Some(format!("Your work has not landed: {}", explain::in_full(&view))))
+    }
+
+    fn is_first_telling(&self, proposal: &Proposal) -> io::Result<bool> {
+        // A reopened proposal keeps its number, but arrives anew.
+        let entry = format!("{} {} {}", proposal.id, proposal.arrival, proposal.state().name());
+        let mut file = File::options().read(true).append(true).create(true).open(self.site.repo.git_dir.join(TOLD))?;
+        // Some tools run two sets of hooks at once.
+        file.lock()?;
+        let mut told = String::new();
+        file.read_to_string(&mut told)?;
+        if told.lines().any(|line| line == entry) {
+            return Ok(false);
+        }
+        writeln!(file, "{entry}").map(|()| true)
+    }
+}
