@@ -8,12 +8,16 @@ use crate::text;
 /// Offer a commit for landing, and return at once with its place in line
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  esclusa propose\n  esclusa propose -m 'Add the report' --wait\n  esclusa propose agent/report"
+    after_help = "Examples:\n  esclusa propose\n  esclusa propose -m 'Add the report' --wait\n  esclusa propose agent/report\n  \
+        esclusa propose origin/report\n  esclusa propose --pr 42"
 )]
 pub struct Args {
     /// A branch or commit [default: this worktree's HEAD]
     #[arg(value_name = "REV")]
     revision: Option<String>,
+    /// A pull request on the remote's forge, in place of REV
+    #[arg(long, value_name = "N", conflicts_with = "revision")]
+    pr: Option<u64>,
     /// The title [default: the commit's subject]
     #[arg(short = 'm', long = "title", value_name = "TITLE", allow_hyphen_values = true)]
     title: Option<String>,
@@ -25,7 +29,10 @@ pub struct Args {
 impl Args {
     pub(super) fn run(self, context: &Context) -> Result<Exit> {
         let desk = context.desk()?;
-        let proposed = desk.propose(&Proposing { revision: self.revision, title: self.title })?;
+        let proposed = match self.pr {
+            Some(number) => desk.propose_pull_request(number, self.title.as_deref())?,
+            None => desk.propose(&Proposing { revision: self.revision, title: self.title })?,
+        };
         if !proposed.left_out.is_empty() {
             console::warn(&format!("untracked files are not part of it: {}", text::list(&proposed.left_out)));
         }

@@ -1,7 +1,7 @@
 //! Landing: the one place where `stage` moves forward.
 //!
-//! The order is what makes it safe: sync the new objects, record the intent, swap the branch, record the landing.
-//! After a crash the intent is carried out again, and the swap cannot succeed twice.
+//! The order is what makes it safe: sync the new objects, record the intent, push if there is a remote, swap the
+//! branch, record the landing. After a crash the intent is carried out again, and the swap cannot succeed twice.
 
 use jiff::Timestamp;
 
@@ -14,7 +14,7 @@ use crate::queue::{Flag, Gated, Halt, Id, Intent, Landing, Oid, Origin, Passed, 
 
 impl Conductor {
     pub(super) fn land(&mut self, turns: &[Passed]) -> Result<()> {
-        if self.withdraw_doubtful_approvals(turns)? {
+        if self.withdraw_doubtful_approvals(turns)? || !self.is_clear_to_land(turns)? {
             return Ok(());
         }
         let from = self.queue.tip().clone();
@@ -90,19 +90,11 @@ impl Conductor {
 
     /// Writes the commits and makes them durable. Each has exactly the tree that passed.
     fn prepare(&self, turns: &[Passed], members: &[Proposal]) -> Result<Intent> {
-        let (repo, branch) = (&self.site.repo, &self.queue.head.stage_branch);
-        let (sign, users) = std::thread::scope(|scope| {
-            let users = scope.spawn(|| repo.users_of(branch));
-            (repo.signs_commits(), users.join().expect("listing worktrees does not panic"))
-        });
-        if let Some(user) = users?.first() {
-            return Err(Error::new(format!(
-                "{branch} is checked out in {}, which a landing would leave stale",
-                user.path.display()
-            ))
-            .hint("run `git switch --detach` there, then `esclusa resume`"));
-        }
-        let sign = sign?;
+        let repo = &self.site.repo;
+        let sign = std::thread::scope(|scope| {
+            let sign = scope.spawn(|| repo.signs_commits());
+            self.require_stage_unused().and(sign.join().expect("asking git does not panic"))
+        })?;
         let mut intent = Intent { to: self.queue.head.stage.clone(), landed: Vec::new() };
         let mut members = members.iter();
         for turn in turns {
@@ -113,6 +105,17 @@ impl Conductor {
         let synced: Vec<_> = landed.chain([&self.queue.tip().ancestry]).collect();
         repo.sync_objects(&repo.ahead(&intent.to.tip.ancestry, &synced)?.objects)?;
         Ok(intent)
+    }
+
+    pub(super) fn require_stage_unused(&self) -> Result<()> {
+        let branch = &self.queue.head.stage_branch;
+        self.site.repo.users_of(branch)?.first().map_or(Ok(()), |user| {
+            Err(Error::new(format!(
+                "{branch} is checked out in {}, which a landing would leave stale",
+                user.path.display()
+            ))
+            .hint("run `git switch --detach` there, then `esclusa resume`"))
+        })
     }
 
     fn commit_turn(&self, intent: &mut Intent, turn: &Passed, proposals: &[&Proposal], sign: bool) -> Result<()> {
@@ -164,7 +167,11 @@ impl Conductor {
         Ok(())
     }
 
-    fn carry_out(&mut self, after_a_crash: bool) -> Result<()> {
+    pub(super) fn carry_out(&mut self, after_a_crash: bool) -> Result<()> {
+        if self.push_landing()? { self.move_stage(after_a_crash) } else { Ok(()) }
+    }
+
+    pub(super) fn move_stage(&mut self, after_a_crash: bool) -> Result<()> {
         let Some(to) = self.queue.head.landing.as_ref().map(|intent| intent.to.tip.clone()) else { return Ok(()) };
         let site = self.site.clone();
         let swapped = self.swap_stage(&to, after_a_crash)?;
@@ -231,9 +238,13 @@ impl Conductor {
         })
     }
 
-    fn block(&mut self, error: &Error) -> Result<()> {
+    pub(super) fn block(&mut self, error: &Error) -> Result<()> {
         let why = error.in_full();
         self.blocked = Some(why.clone());
-        self.update(|queue| queue.head.halt = queue.head.halt.take().or(Some(Halt::Blocked { why })))
+        self.update(|queue| {
+            if !matches!(queue.head.halt, Some(Halt::Moved { .. })) {
+                queue.head.halt = Some(Halt::Blocked { why });
+            }
+        })
     }
 }

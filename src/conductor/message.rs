@@ -6,6 +6,7 @@ use crate::queue::{Id, Outcome, Proposal, ReviewVerdict};
 use crate::text;
 
 pub(super) const PROPOSAL_TRAILER: &str = "Esclusa-Proposal";
+pub(super) const COMMIT_TRAILER: &str = "Esclusa-Commit";
 
 pub(super) fn of_proposal(
     repo: &Repo,
@@ -45,7 +46,7 @@ pub(super) fn of_group(proposals: &[&Proposal], outcome: &Outcome) -> String {
 
 fn trailers_of(proposal: &Proposal) -> String {
     let mut trailers =
-        trailer(PROPOSAL_TRAILER, &proposal.id.to_string()) + &trailer("Esclusa-Commit", proposal.commit.as_str());
+        trailer(PROPOSAL_TRAILER, &proposal.id.to_string()) + &trailer(COMMIT_TRAILER, proposal.commit.as_str());
     trailers.extend(proposal.branch.iter().map(|branch| trailer("Esclusa-Branch", branch)));
     if let Some(approval) = &proposal.approval {
         let how = if approval.by_review {

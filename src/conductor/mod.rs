@@ -13,6 +13,7 @@ mod message;
 mod notify;
 mod outlook;
 mod reviewing;
+mod sharing;
 mod tidy;
 
 use std::collections::HashMap;
@@ -25,6 +26,7 @@ pub use branches::notice_moved_stage;
 pub use inbox::send_secrets;
 pub use launch::{COMMAND, LOG, main, summon};
 pub use lineage::restored_by;
+pub use sharing::PROMOTED_TRAILER;
 pub use tidy::{archive, prune};
 
 use self::inbox::Inbox;
@@ -54,6 +56,7 @@ pub struct Conductor {
     events: (Sender<Event>, Receiver<Event>),
     published: Progress,
     notifier: notify::Notifier,
+    sharing: sharing::Sharing,
 }
 
 impl Conductor {
@@ -66,6 +69,7 @@ impl Conductor {
             stored: Vec::new(),
             inbox: Inbox::open(&site),
             notifier: notify::Notifier::default(),
+            sharing: sharing::Sharing::default(),
             site,
             seat: Some(seat),
             blocked: None,
@@ -102,17 +106,19 @@ impl Conductor {
 
     fn work(&mut self) -> Result<()> {
         loop {
-            let plan = queue::plan(&self.queue, &self.board, &self.policy);
+            self.attend_to_the_remote()?;
+            let mut plan = queue::plan(&self.queue, &self.board, &self.policy);
+            self.sharing.defer(&mut plan);
             let at_rest =
                 !plan.decides() && plan.start.is_empty() && plan.give_turn.is_none() && plan.cancel.is_empty();
             self.perform(plan)?;
             if at_rest && !self.announce_waiting()? {
                 self.publish();
-                if self.board.running.is_empty() {
+                if self.board.running.is_empty() && !self.sharing.is_waiting() {
                     if self.leave()? {
                         return Ok(());
                     }
-                } else if let Ok(event) = self.events.1.recv() {
+                } else if let Ok(event) = self.events.1.recv_timeout(self.sharing.patience()) {
                     self.handle(event)?;
                 }
             }
@@ -145,6 +151,7 @@ impl Conductor {
     fn rule(&mut self, rulings: Vec<(Id, Ruling)>) -> Result<()> {
         let planned: Vec<_> = rulings.iter().map(|(id, _)| self.queue.get(*id).cloned()).collect();
         let tip = self.queue.tip().clone();
+        self.look_before_ruling(&rulings);
         failpoint!("before-ruling");
         self.update(|queue| {
             for ((id, ruling), planned) in rulings.into_iter().zip(planned) {
@@ -248,6 +255,7 @@ impl Conductor {
             // Tidying can fail and be done next time, with nothing lost.
             let _ = archive(&self.site, tidy::RECENT);
         }
+        self.sweep_the_remote();
         tidy::prune_now_and_then(&self.site);
         outlook::save(&self.site, &self.queue, &self.board);
         let held = self.site.store.lock()?;

@@ -53,6 +53,7 @@ fn deliver(site: &Site, command: &str, event: &Value) -> Result<()> {
     let mut environment: std::collections::BTreeMap<_, _> =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value))).collect();
     environment.retain(|name, _| !crate::git::REPOSITORY_VARIABLES.contains(&name.as_str()));
+    environment.retain(|name, _| !crate::config::TOKEN_VARIABLES.contains(&name.as_str()));
     let (dir, log) = (site.primary().unwrap_or_else(|| site.repo.common.clone()), site.store.path("notify.log"));
     let _ = std::fs::remove_file(&log);
     let launch = Launch::new(process::shell(command), &dir, &environment, &log, TIMEOUT);

@@ -4,6 +4,20 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
+/// Every variable that may hold a forge's token, for whoever must keep them from a step.
+pub const TOKEN_VARIABLES: [&str; 6] =
+    ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITEA_TOKEN", "FORGEJO_TOKEN"];
+
+/// Where forges keep what their CI runs. With a `ci` step, these belong to the gate.
+pub(super) const WORKFLOWS: [&str; 6] = [
+    ".github/workflows",
+    ".github/actions",
+    ".gitea/workflows",
+    ".gitea/actions",
+    ".forgejo/workflows",
+    ".forgejo/actions",
+];
+
 /// The forge behind `remote`, where its URL does not tell.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -2,8 +2,9 @@
 
 use toml::de::{DeTable, DeValue, Deserializer};
 
+use super::forge::WORKFLOWS;
 use super::validate::Place;
-use super::{Config, FILE, MAX_BYTES};
+use super::{Config, FILE, Globs, MAX_BYTES};
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -29,8 +30,16 @@ impl Config {
         let config: Self = serde::Deserialize::deserialize(Deserializer::from(table.clone())).map_err(from_toml)?;
         match config.problem() {
             Some((place, message)) => Err(located(&source, offset(table.get_ref(), &place).unwrap_or(0), &message)),
-            None => Ok(config),
+            None => Ok(config.with_workflows_in_the_gate()),
         }
+    }
+
+    fn with_workflows_in_the_gate(mut self) -> Self {
+        if self.steps.iter().any(|step| !step.ci.is_empty()) {
+            let patterns = self.gate.files.patterns().iter().map(String::as_str).chain(WORKFLOWS);
+            self.gate.files = Globs::known(&patterns.collect::<Vec<_>>());
+        }
+        self
     }
 }
 
@@ -115,6 +124,8 @@ mod tests {
             (format!("slots = 0\n{STEP}"), "esclusa.toml:1: `slots` must be"),
             (format!("[gate]\ncopy = [\"../x\"]\n{STEP}"), "esclusa.toml:2: "),
             (format!("approval = \"review\"\n{STEP}"), "needs a [review] table"),
+            (format!("remote = \"../app.git\"\n{STEP}"), "esclusa.toml:1: `remote` must be the name of a git remote"),
+            (format!("remote = \"o\"\n[gate]\npass_env = [\"GH_TOKEN\"]\n{STEP}"), "esclusa.toml:3: GH_TOKEN signs"),
             (String::new(), "the gate has no step"),
             ("#".repeat(300_000), "larger than the limit"),
         ] {

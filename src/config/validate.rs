@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path};
 
-use super::{ApprovalPolicy, Config, MAX_SLOTS, MAX_STEPS, Step, When};
+use super::{ApprovalPolicy, Config, MAX_SLOTS, MAX_STEPS, Step, TOKEN_VARIABLES, When, is_forge_name};
 
 /// Where in the file a problem is: `table[index].key`.
 pub(super) struct Place {
@@ -34,6 +34,9 @@ impl Config {
                 return at(key, "", format!("`{key}` must be a name that does not start with a dash"));
             }
         }
+        if self.remote.as_ref().is_some_and(|name| !is_forge_name(name)) {
+            return at("remote", "", "`remote` must be the name of a git remote, such as \"origin\", and not its URL");
+        }
         if self.main.as_deref() == Some(self.stage.as_deref().unwrap_or("stage")) {
             return at("main", "", "`main` and `stage` must be different branches");
         }
@@ -62,6 +65,12 @@ impl Config {
             if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
                 return at("gate", key, format!("{name:?} is not the name of a variable"));
             }
+        }
+        let is_token = |name: &&String| self.remote.is_some() && TOKEN_VARIABLES.contains(&name.as_str());
+        if let Some(name) = self.gate.pass_env.iter().find(is_token) {
+            let message =
+                format!("{name} signs in to the forge, so no step gets it; give steps a token under another name");
+            return at("gate", "pass_env", message);
         }
         let index = self.setup.iter().position(|setup| setup.run.trim().is_empty())?;
         Some((Place { table: "setup", index: Some(index), key: "run" }, "`run` is empty".into()))

@@ -12,7 +12,7 @@ use crate::failpoint::failpoint;
 use crate::gate::{Run, Secrets, Site};
 use crate::git::{Entry, Git, NewCommit, Repo, STAGE_PIN};
 use crate::process::Cancel;
-use crate::queue::{Oid, Outcome, Queue, Scope, Stage, StepStatus, Tip, Trial};
+use crate::queue::{Oid, Outcome, Queue, Scope, Shared, Stage, StepStatus, Tip, Trial};
 use crate::store::{Machine, Store};
 use crate::text;
 
@@ -90,7 +90,8 @@ impl Init {
     pub fn draft(&self, show: &(dyn Fn(&Snapshot) + Sync)) -> Result<Option<Drafted>> {
         let (site, tip) = (&self.desk.site, self.main_tip()?);
         let is_settings = |(name, _): &(String, Entry)| name.eq_ignore_ascii_case(config::FILE);
-        if site.store.has_queue() || site.repo.objects.list(&tip.tree)?.iter().any(is_settings) {
+        let has_settings = site.store.has_queue() || site.repo.objects.list(&tip.tree)?.iter().any(is_settings);
+        if has_settings || self.desk.cloned_gate().is_some() {
             return Ok(None);
         }
         if let Some(written) = crate::store::files::read(&self.file()?)? {
@@ -208,7 +209,8 @@ impl Init {
     /// Makes or adopts `stage`.
     fn first_queue(&mut self) -> Result<Queue> {
         let site = self.desk.site.clone();
-        let (repo, gate) = (&site.repo, site.definition(&self.main_tip()?.tree)?);
+        let repo = &site.repo;
+        let gate = self.desk.cloned_gate().map_or_else(|| site.definition(&self.main_tip()?.tree), Ok)?;
         if let Some(main) = &gate.config.main {
             self.main.clone_from(main);
         }
@@ -218,6 +220,9 @@ impl Init {
             Some(found) if !repo.is_ancestor(found, &main.commit)? => repo.objects.tip(found)?,
             _ => main.clone(),
         };
+        if let Some(remote) = &gate.config.remote {
+            tip = self.desk.join(remote, &stage, &tip, Some(&tip.commit).filter(|_| tip != main))?;
+        }
         site.definition(&tip.tree).map_err(|error| {
             Error::new(format!("the existing branch {stage} cannot be adopted: {error}")).hint(format!(
                 "merge {} into it, or name another branch with `stage = \"…\"` in {}",
@@ -244,6 +249,8 @@ impl Init {
         repo.move_branch(&stage, found.as_ref(), &tip.commit, &[(STAGE_PIN, &tip.ancestry)], "esclusa: init")?;
         let mut queue = Queue::new(self.main.clone(), stage, tip.clone());
         queue.head.stage = Stage { tip, gated: None };
+        queue.head.shared =
+            gate.config.remote.clone().map(|remote| Shared { remote, joined: true, ..Shared::default() });
         queue.head.last_id = site.store.last_archived_id();
         Ok(queue)
     }
@@ -276,6 +283,8 @@ impl Init {
             if site.repo.branch(&stage)?.is_none() {
                 site.repo.move_branch(&stage, None, &queue.tip().commit, &[], "esclusa: init")?;
             }
+            // The remote has yet to get the branch under its new name.
+            queue.head.shared.iter_mut().for_each(|shared| shared.joined &= queue.head.stage_branch == stage);
             (queue.head.main_branch, queue.head.stage_branch) = (self.main.clone(), stage);
             Ok(())
         });

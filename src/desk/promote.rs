@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::remote::{PullRequestView, SharedMain};
 use super::{CommitLine, Desk, Observer, Person, explain};
 use crate::error::{Error, Exit, Result};
 use crate::failpoint::failpoint;
@@ -16,6 +17,9 @@ pub struct Promotable {
     pub stage: Stage,
     /// The first-parent commits that `main` lacks, newest first.
     pub commits: Vec<CommitLine>,
+    pub shared: Option<SharedMain>,
+    /// The tree whose gate was changed outside this clone. That gate must pass too.
+    pub old_gate: Option<Oid>,
 }
 
 #[derive(Serialize)]
@@ -27,11 +31,28 @@ pub struct Promoted {
     pub commits: Vec<CommitLine>,
     pub reason: Option<Failure>,
     pub steps: Vec<StepRun>,
+    /// With `--pr`, which leaves the moving of `main` to the forge.
+    pub pull_request: Option<PullRequestView>,
+}
+
+impl Promoted {
+    pub(super) fn nothing(shown: &Promotable) -> Self {
+        Self {
+            promoted: false,
+            branch: shown.main.clone(),
+            from: shown.from.clone(),
+            to: shown.stage.tip.commit.clone(),
+            commits: shown.commits.clone(),
+            reason: None,
+            steps: Vec::new(),
+            pull_request: None,
+        }
+    }
 }
 
 impl Desk {
     pub fn promotable(&self) -> Result<Promotable> {
-        let (queue, repo) = (self.tend()?, &self.site.repo);
+        let (queue, repo) = (self.refresh()?, &self.site.repo);
         if let Some(halt @ Halt::Moved { .. }) = &queue.head.halt {
             return Err(explain::halt(&queue, halt).exit(Exit::NeedsPerson));
         }
@@ -46,10 +67,11 @@ impl Desk {
         }
         let commits = repo.subjects(&["--first-parent"], &queue.tip().commit, &[&from])?;
         let commits = commits.into_iter().map(|(commit, subject)| CommitLine::new(commit, &subject)).collect();
-        Ok(Promotable { main, from, stage: queue.head.stage, commits })
+        let stage = queue.head.stage.clone();
+        self.against_the_remote(&queue, Promotable { main, from, stage, commits, shared: None, old_gate: None })
     }
 
-    fn main_is_ahead(&self, queue: &Queue, main: &Oid) -> Result<Error> {
+    pub(super) fn main_is_ahead(&self, queue: &Queue, main: &Oid) -> Result<Error> {
         let error =
             Error::new(format!("{} has commits that {} lacks", queue.head.main_branch, queue.head.stage_branch));
         let own = self.site.store.latest(queue, Key::Commit(main))?;
@@ -65,34 +87,49 @@ impl Desk {
         }))
     }
 
-    /// Gates exactly the commit that was shown, and moves `main` there if it is green.
+    /// Gates exactly the commit that was shown, and moves `main` there if it is green: on the remote first.
     pub fn promote(&self, _: &Person, shown: &Promotable, observer: &Observer<'_>) -> Result<Promoted> {
-        let (repo, to) = (&self.site.repo, &shown.stage.tip);
-        let mut promoted = Promoted {
-            promoted: false,
-            branch: shown.main.clone(),
-            from: shown.from.clone(),
-            to: to.commit.clone(),
-            commits: shown.commits.clone(),
-            reason: None,
-            steps: Vec::new(),
-        };
-        if shown.from == to.commit {
-            return Ok(promoted);
+        if shown.commits.is_empty() {
+            return Ok(Promoted::nothing(shown));
         }
         self.checkout_of(&shown.main)?;
-        let secrets = crate::gate::Secrets::of_this_process(&self.site.definition(&to.tree)?.config.gate.pass_env);
-        let trial = Trial {
-            base: repo.objects.tip(&shown.from)?,
-            candidate: to.clone(),
-            proposed: to.commit.clone(),
-            scope: Scope::Promote { landed: shown.stage.gated.clone() },
-            secrets: secrets.digest(),
-        };
-        let outcome = self.have_gated(&trial, &secrets, observer)?;
-        (promoted.promoted, promoted.reason, promoted.steps) = (outcome.is_green(), outcome.failure, outcome.steps);
+        let mut promoted = self.gate_promotion(shown, observer)?;
+        promoted.promoted = promoted.reason.is_none();
         if promoted.promoted {
-            self.move_main(&shown.main, &Promotion { from: shown.from.clone(), to: to.commit.clone() })?;
+            let mut promotion = Promotion { from: shown.from.clone(), to: promoted.to.clone() };
+            let Some(shared) = &shown.shared else { return self.move_main(&shown.main, &promotion).map(|()| promoted) };
+            self.push_main(&shown.main, shared, &promotion.to)?;
+            promotion.from = shared.local.clone();
+            if promotion.from != promotion.to {
+                self.move_main(&shown.main, &promotion).map_err(|error| Error {
+                    message: format!("{} is promoted on {}, but not here: {error}", shown.main, shared.remote),
+                    ..error
+                })?;
+            }
+        }
+        Ok(promoted)
+    }
+
+    /// Runs the tip's own gate, and then the one that was changed elsewhere, if any.
+    pub(super) fn gate_promotion(&self, shown: &Promotable, observer: &Observer<'_>) -> Result<Promoted> {
+        let (tip, mut promoted) = (&shown.stage.tip, Promoted::nothing(shown));
+        for old_tree in [None].into_iter().chain(shown.old_gate.as_ref().map(Some)) {
+            let candidate = old_tree.map_or_else(|| Ok(tip.clone()), |old| self.site.under_gate_of(old, tip))?;
+            let gate = self.site.definition(&candidate.tree)?;
+            let secrets = crate::gate::Secrets::of_this_process(&gate.config.gate.pass_env);
+            let trial = Trial {
+                base: self.site.repo.objects.tip(&shown.from)?,
+                candidate,
+                proposed: tip.commit.clone(),
+                scope: Scope::Promote { landed: shown.stage.gated.clone() },
+                secrets: secrets.digest(),
+            };
+            let (outcome, old_gate) = (self.have_gated(&trial, &secrets, observer)?, old_tree.is_some());
+            promoted.steps.extend(outcome.steps.into_iter().map(|run| StepRun { old_gate, ..run }));
+            if let Some(failure) = outcome.failure {
+                promoted.reason = Some(Failure { old_gate, ..failure });
+                break;
+            }
         }
         Ok(promoted)
     }

@@ -30,9 +30,18 @@ pub struct Proposed {
     pub is_new: bool,
 }
 
+pub(super) fn checked_title(title: Option<&str>) -> Result<Option<String>> {
+    title.map(|title| bounded("title", title, LONGEST_TITLE)).transpose()
+}
+
 impl Desk {
     pub fn propose(&self, request: &Proposing) -> Result<Proposed> {
-        let title = request.title.as_deref().map(|title| bounded("title", title, LONGEST_TITLE)).transpose()?;
+        let title = checked_title(request.title.as_deref())?;
+        if let Some(revision) = request.revision.as_deref().filter(|revision| revision.contains('/'))
+            && let Some(proposed) = self.propose_remote_branch(revision, title.as_deref())?
+        {
+            return Ok(proposed);
+        }
         let (queue, subject) = std::thread::scope(|scope| {
             let subject = scope.spawn(|| self.subject(request.revision.as_deref()));
             (self.tend(), subject.join().expect("asking git does not panic"))
@@ -144,7 +153,8 @@ impl Desk {
         let mut proposal =
             Proposal::new(commit.clone(), text::line(&title), text::fit(&details.author, 200), Timestamp::now());
         let sandboxed = self.site.is_sandboxed();
-        proposal.untrusted = sandboxed || origin == Origin::Remote;
+        let is_remote_main = origin == Origin::Main && branch.as_ref() != Some(&queue.head.main_branch);
+        proposal.untrusted = sandboxed || origin == Origin::Remote || is_remote_main;
         proposal.worktree = repo
             .worktree
             .as_ref()
@@ -179,6 +189,7 @@ impl Desk {
             return Err(nothing());
         }
         proposal.commits.clone_from(&ahead.commits);
+        proposal.untrusted |= self.carries_remote_work(queue, &proposal)?;
         if !restores.is_empty() {
             proposal.restore(restores);
         }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::Desk;
 use crate::conductor::notice_moved_stage;
 use crate::error::{Context, Result};
-use crate::queue::{Halt, Oid, Origin, Queue, Standing};
+use crate::queue::{Halt, Oid, Origin, Proposal, Queue, Standing};
 use crate::store::{Machine, Store};
 
 /// In the state directory: the objects of proposals from sandboxes, which cannot write a ref.
@@ -41,6 +41,7 @@ impl Desk {
         if let Some(main) = repo.branch(&queue.head.main_branch)?.filter(|main| *main != queue.head.main_seen) {
             queue = self.take_in_main(&queue, &main).unwrap_or(queue);
         }
+        queue = self.take_in_remote_main(&queue).ok().flatten().unwrap_or(queue);
         if needs_conductor(&queue) && !store.has_conductor() {
             let _ = store.lock().and_then(|held| self.summon(&held, &self.secrets(&queue)));
         }
@@ -59,8 +60,9 @@ impl Desk {
                 return Ok(());
             }
             queue.head.main_seen = main.clone();
-            let earlier: Vec<_> =
-                queue.open().filter(|p| p.origin == Origin::Main && p.commit != *main).map(|p| p.id).collect();
+            let is_local =
+                |p: &&Proposal| p.origin == Origin::Main && p.branch.as_ref() == Some(&queue.head.main_branch);
+            let earlier: Vec<_> = queue.open().filter(is_local).filter(|p| p.commit != *main).map(|p| p.id).collect();
             proposal.map(|proposal| self.admit(queue, proposal)).transpose()?;
             for id in earlier {
                 queue.end(id, Standing::Withdrawn, jiff::Timestamp::now());

@@ -7,10 +7,6 @@ use crate::config::ForgeKind;
 use crate::error::{Error, Result};
 use crate::text;
 
-/// Every variable that may hold a forge's token, for whoever must keep them from a step.
-pub const TOKEN_VARIABLES: [&str; 6] =
-    ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITEA_TOKEN", "FORGEJO_TOKEN"];
-
 const GITHUB_CLOUD_VARIABLES: &[&str] = &["GH_TOKEN", "GITHUB_TOKEN"];
 
 /// A secret for one API. It has no `Debug`, `Display` or `Serialize`, so it cannot be logged or stored by accident.

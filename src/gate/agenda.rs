@@ -10,7 +10,7 @@ use super::{Definition, Secrets, Site, scripts};
 use crate::config::{Config, Setup, Step, When};
 use crate::error::Result;
 use crate::git::NewCommit;
-use crate::queue::{Failure, FailureKind, Oid, Outcome, SETUP, Scope, StepRun, StepStatus, Trial};
+use crate::queue::{Failure, FailureKind, Oid, Outcome, SETUP, Scope, StepRun, StepStatus, Tip, Trial};
 use crate::store::{Pass, Timings};
 
 /// One gate on one tree. A trial has two if the candidate changes the gate.
@@ -81,6 +81,13 @@ impl Site {
             Ok(phases) if phases.iter().any(|phase| phase.repeats_setup || phase.due().next().is_some()) => None,
             Ok(phases) => Some(Outcome { steps: phases.iter().flat_map(Phase::reports).collect(), failure: None }),
         }
+    }
+
+    /// `tip` with the gate of `old_tree` laid over it.
+    pub fn under_gate_of(&self, old_tree: &Oid, tip: &Tip) -> Result<Tip> {
+        let old = self.definition(old_tree)?;
+        let tree = old.laid_over(&self.repo, &tip.tree, &old.changed_in(&self.repo.objects, &tip.tree)?)?;
+        Ok(Tip::plain(self.repo.commit(&NewCommit::scratch(&tree, &[&tip.commit], "Lay the old gate over"))?, tree))
     }
 
     /// The candidate's own gate comes first, so that a red old gate means that only the old one is red.

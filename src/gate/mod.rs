@@ -2,6 +2,7 @@
 
 mod agenda;
 mod candidate;
+mod ci;
 mod command;
 mod copies;
 mod definition;

@@ -7,13 +7,14 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use super::agenda::{self, Phase, Planned};
+use super::ci::Ci;
 use super::command::{Bench, Stop};
 use super::schedule::Tracker;
 use super::setup::SetupRecord;
 use super::slot::ALWAYS_KEPT;
 use super::{Secrets, Site, Slot};
 use crate::config::Step;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::failpoint::failpoint;
 use crate::process::Cancel;
 use crate::queue::{Failure, FailureKind, Oid, Outcome, SETUP, StepRun, StepStatus, Trial};
@@ -94,11 +95,12 @@ impl Run<'_> {
         }
 
         let first = tracker.add(phase.reports());
+        let ci = Ci::new(self, phase);
         let left_files = Mutex::new(BTreeMap::new());
         let run = |planned: &Planned, log: &Path, turn: Option<&File>, cancel: &Cancel| {
             let step = &planned.step;
             let (Some(script), Some(slot), Some(bench)) = (&step.run, &slot, &bench) else {
-                return self.on_the_ci(step, &commit, log, cancel);
+                return ci.step(step, log, cancel);
             };
             let before = self.is_unobserved(phase, step).then(|| untracked_fingerprint(slot));
             let status = bench.step(step, script, log, turn, cancel)?;
@@ -128,10 +130,6 @@ impl Run<'_> {
             self.remember(phase, &tracker.runs()[first..], &left_files.into_inner().expect("no holder panics"));
         }
         result
-    }
-
-    fn on_the_ci(&self, step: &Step, _commit: &Oid, _log: &Path, _cancel: &Cancel) -> Result<StepStatus, Stop> {
-        Err(Error::new(format!("step `{}` runs on the CI, and no forge is connected", step.name)).into())
     }
 
     fn prepare<'a>(

@@ -44,6 +44,37 @@ pub struct Head {
     /// A move of `main` that is decided, and may be half done.
     #[serde(default, skip_serializing_if = "is_default")]
     pub promotion: Option<Promotion>,
+    /// Set from the first time that `stage` is shared through a remote.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shared: Option<Shared>,
+}
+
+/// What is known of the remote.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Shared {
+    pub remote: String,
+    /// Its `stage` has had this clone's, so one that lacks it was rewritten.
+    pub joined: bool,
+    pub rewritten: Option<Rewritten>,
+    /// The rewritten `stage` that a person chose to follow.
+    pub accepted: Option<Oid>,
+    /// Its `main`, as last read.
+    pub main: Option<Oid>,
+    /// The last such commit that is on `stage` or has become a proposal.
+    pub main_seen: Option<Oid>,
+    /// Counts the commands that asked the conductor to read the remote.
+    pub asked: u64,
+    pub answered: u64,
+    /// Why the last of them got no fresh answer.
+    pub trouble: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rewritten {
+    Deleted,
+    To(Oid),
 }
 
 /// The last accepted state of `stage`.
@@ -107,6 +138,7 @@ impl Queue {
             halt: None,
             landing: None,
             promotion: None,
+            shared: None,
         };
         Self { head, proposals: Vec::new() }
     }

@@ -1,0 +1,127 @@
+use std::sync::Mutex;
+
+use serde_json::json;
+
+use super::support::mock_forge::MockForge;
+use super::team::{CALL_OLD_NAME, RENAME};
+use super::worker::with_ci;
+use crate::world::{World, wait_until};
+
+/// `forge` and `step` are further lines for those tables.
+fn on_the_ci(mock: &MockForge, forge: &str, step: &str) -> World {
+    let forge = mock.settings("github") + forge;
+    World::founder(&format!("remote = \"origin\"\n{forge}[[step]]\nname = \"test\"\nci = [\"gate\"]\n{step}"))
+}
+
+fn scratch_commits(world: &World) -> Vec<String> {
+    let listed = world.on_remote(&["for-each-ref", "--format=%(objectname)", "refs/heads/esclusa/ci"]);
+    listed.lines().map(str::to_owned).collect()
+}
+
+#[test]
+fn the_ci_decides_what_lands() {
+    let mock = MockForge::start();
+    let world = on_the_ci(&mock, "", "");
+    let report = |commit: &str, passed| mock.post_status(commit, "gate", if passed { "success" } else { "failure" });
+    with_ci(&world, report, || {
+        let ids = [world.propose("rename", RENAME), world.propose("caller", CALL_OLD_NAME), world.propose("c", &[])];
+        world.approve(&ids).exits(10).says("`gate` failed");
+        world.settle();
+    });
+    assert_eq!(world.remote_landings(), ["rename", "c"]);
+    assert_eq!((&world.show(2)["clashes_with"], world.leftovers()), (&json!([1]), String::new()));
+    // With no CI at work, only the pass of the landing can do.
+    world.person(&["promote", "--yes"]).ok();
+
+    let id = world.propose("workflow", &[(".github/workflows/gate.yml", "on: push\n")]);
+    assert_eq!(world.show(id)["flags"], json!(["changes-gate"]));
+}
+
+#[test]
+fn candidates_wait_side_by_side_and_a_crash_leaves_no_branch() {
+    let mock = MockForge::start();
+    let world = on_the_ci(&mock, "at_once = 6\n", "");
+    let ids: Vec<_> = (0..6).map(|number| world.propose(&format!("p{number}"), &[])).collect();
+    wait_until("six candidates on the CI", || scratch_commits(&world).len() == 6);
+    let orphans = scratch_commits(&world);
+    world.kill_conductor();
+
+    let report = |commit: &str, _| {
+        if !orphans.iter().any(|orphan| orphan == commit) {
+            mock.post_check_run(commit, json!({"name": "gate", "conclusion": "success"}));
+        }
+    };
+    with_ci(&world, report, || drop(world.approve(&ids).ok()));
+    world.settle();
+    assert_eq!((world.landed(), world.leftovers()), (ids, String::new()));
+}
+
+#[test]
+fn what_could_not_run_is_held_and_each_try_gets_a_fresh_commit() {
+    let mock = MockForge::start();
+    let world = on_the_ci(&mock, "", "retries = 1\n");
+    let conclusions = Mutex::new(vec!["success", "cancelled", "skipped", "cancelled"]);
+    let report = |commit: &str, _| {
+        mock.post_check_run(commit, json!({"name": "gate", "conclusion": conclusions.lock().unwrap().pop()}));
+    };
+    with_ci(&world, report, || {
+        let id = world.propose("a", &[]);
+        world.run(&["wait", "1"]).exits(3).says("`gate` was skipped");
+        assert_eq!((world.state(id).as_str(), &world.show(id)["reason"]["kind"]), ("held", &json!("error")));
+        world.settle();
+        world.approve(&[id]).ok();
+        assert_eq!(world.show(id)["steps"][0]["status"], "flaky");
+    });
+}
+
+#[test]
+fn a_missing_check_or_a_forge_that_is_down_blames_nobody() {
+    let mock = MockForge::start();
+    let world = on_the_ci(&mock, "", "timeout = \"300ms\"\n");
+    let id = world.propose("a", &[]);
+    world.run(&["wait", "1"]).exits(3).says("`gate` has not been reported");
+    mock.set_down(true);
+    world.approve(&[id]).exits(3);
+    assert_eq!((world.state(id).as_str(), &world.show(id)["reason"]["kind"]), ("held", &json!("error")));
+}
+
+#[test]
+fn work_from_elsewhere_reaches_the_ci_only_once_it_is_approved() {
+    let mock = MockForge::start();
+    let world = on_the_ci(&mock, "", "");
+    let commit = world.plain_clone().push_by_hand("stage", "cloud", &[("cloud.txt", "")]);
+    world.run(&["propose", "origin/cloud"]).ok();
+    let dir = world.branch("local", &[]);
+    world.git_in(&dir, &["merge", "--quiet", "--no-edit", &commit]);
+    world.run_in(&dir, &["check"]).exits(1).says("contains proposal 1, which came from elsewhere");
+    world.settle();
+    assert!(mock.server.requests().is_empty());
+}
+
+#[test]
+fn the_token_goes_to_the_forge_and_nowhere_else() {
+    const TOKEN: &str = "s3cret-of-the-forge";
+    let mock = MockForge::start();
+    let settings = "notify = 'env > @MARKS@/notify'\n[forge]\nkind = \"github\"\n\
+        [[step]]\nname = \"ci\"\nci = [\"gate\"]\n[[step]]\nname = \"local\"\nrun = \"env\"\n";
+    let mut world = World::empty();
+    // The remote's URL is on the forge's host, and a stand-in for ssh leads to a folder.
+    let ssh =
+        format!("#!/bin/sh\nfor last; do :; done\ncd {} && exec sh -c \"git ${{last#git-}}\"\n", world.root.display());
+    let gh = format!("#!/bin/sh\n[ \"$1 $2\" = 'auth token' ] && echo {TOKEN}\n");
+    world.write(&world.bin, &[("ssh", &ssh), ("gh", &gh)]);
+    world.env.push(("GITEA_TOKEN".into(), TOKEN.into()));
+    world.git(&["init", "--quiet", "--bare", "../team/app.git"]);
+    world.git(&["remote", "add", "origin", "git@127.0.0.1:team/app.git"]);
+    let settings = settings.replace("[forge]\n", &format!("[forge]\nurl = \"{}\"\n", mock.server.url()));
+    world.begin(&[("esclusa.toml", &format!("remote = \"origin\"\n{settings}"))]);
+
+    let id = world.propose("a", &[]);
+    wait_until("the push", || !mock.server.requests().is_empty());
+    mock.post_status(&world.leftovers()[..40], "gate", "success");
+    world.approve(&[id]).ok();
+    wait_until("the notification", || !world.lines("notify").is_empty());
+    assert_eq!(mock.server.requests()[0].headers["authorization"], format!("Bearer {TOKEN}"));
+    assert!(world.files_with(TOKEN).is_empty() && !world.lines("notify").concat().contains(TOKEN));
+    assert!(!world.files_with("ESCLUSA_CANDIDATE").is_empty());
+}
