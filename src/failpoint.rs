@@ -9,12 +9,20 @@ macro_rules! failpoint {
 }
 pub(crate) use failpoint;
 
-/// Dies by SIGKILL if the folder `$ESCLUSA_FAILPOINTS` has a file of this name. Removing the file makes it fire once.
+/// Dies by SIGKILL if the folder `$ESCLUSA_FAILPOINTS` has a file of this name, which is then removed.
+///
+/// A file that is not empty has a letter for each visit: `k` to die, anything else to go on.
 #[cfg(feature = "failpoints")]
 pub(crate) fn reached(name: &str) {
     use rustix::process::{Signal, getpid, kill_process};
+    use std::fs;
     let Some(folder) = std::env::var_os("ESCLUSA_FAILPOINTS") else { return };
-    if std::fs::remove_file(std::path::Path::new(&folder).join(name)).is_ok() {
+    let path = std::path::Path::new(&folder).join(name);
+    let Ok(_alone) = fs::File::open(&folder).and_then(|folder| folder.lock().map(|()| folder)) else { return };
+    let Ok(visits) = fs::read(&path) else { return };
+    let (this, later) = visits.split_first().unwrap_or((&b'k', &[]));
+    let _ = if later.is_empty() { fs::remove_file(path) } else { fs::write(path, later) };
+    if *this == b'k' {
         let _ = kill_process(getpid(), Signal::KILL);
     }
 }

@@ -1,0 +1,99 @@
+//! Caches and installs that could let a broken candidate pass on another checkout's code.
+
+use std::path::Path;
+
+use super::tools::{assert_verdict, step};
+use crate::world::{Files, World};
+
+const PACKAGE: Files = &[
+    ("src/pkg/__init__.py", ""),
+    ("src/pkg/value.py", "VALUE = 1\n"),
+    ("src/extra/__init__.py", ""),
+    (".gitignore", "__pycache__\n.venv\n"),
+];
+const IMPORT: &str = "python3 -c 'import extra, pkg.value; assert pkg.value.VALUE == 1'";
+
+fn python_world(run: &str, prepare: impl FnOnce(&mut World)) -> World {
+    let mut world = World::empty();
+    prepare(&mut world);
+    world.begin(&[PACKAGE, &[("esclusa.toml", &step(run))]].concat());
+    world
+}
+
+/// A change of the same size, and then a deleted package, each straight after a green run in the same slot.
+fn assert_broken_python_is_red(world: &World) {
+    world.land("fine", &[]);
+    assert_verdict(&world.attempt("changed", &[("src/pkg/value.py", "VALUE = 2\n")]), "bounced red");
+    let worktree = world.branch("deleted", &[]);
+    world.sh(&worktree, "git rm -qr src/extra; git commit -qm Delete").ok();
+    assert_verdict(&world.decide(world.propose_in(&worktree)), "bounced red");
+}
+
+fn put_first_on_the_path(world: &mut World, folder: &Path) {
+    world.env.push(("PATH".into(), format!("{}:{}:/usr/bin:/bin", folder.display(), world.bin.display())));
+}
+
+/// An environment with the primary checkout installed in it, the way `pip install -e` does that.
+fn activate_editable(world: &mut World, venv: &Path) {
+    let script = format!(
+        "python3 -m venv --without-pip {0}; for site in {0}/lib/*/site-packages; do echo \"$PWD/src\" > $site/pkg.pth; done",
+        venv.display()
+    );
+    world.sh(&world.repo, &script).ok();
+    put_first_on_the_path(world, &venv.join("bin"));
+}
+
+#[test]
+fn stale_bytecode() {
+    assert_broken_python_is_red(&python_world(&format!("cd src; {IMPORT}"), |_| {}));
+}
+
+#[test]
+fn an_editable_install_of_the_primary_checkout() {
+    assert_broken_python_is_red(&python_world(IMPORT, |world| activate_editable(world, &world.home.join("venv"))));
+}
+
+#[test]
+fn a_venv_or_pythonpath_in_the_primary_checkout() {
+    let world = python_world(&format!("PYTHONPATH=\"src:${{PYTHONPATH-}}\" {IMPORT}"), |world| {
+        activate_editable(world, &world.repo.join(".venv"));
+        world.env.push(("PYTHONPATH".into(), world.repo.join("src").display().to_string()));
+    });
+    assert_broken_python_is_red(&world);
+}
+
+#[test]
+fn a_cargo_target_folder_that_checkouts_share() {
+    let sysroot = std::process::Command::new("rustc").args(["--print", "sysroot"]).output().unwrap().stdout;
+    for through_a_file in [false, true] {
+        let mut world = World::empty();
+        put_first_on_the_path(&mut world, &Path::new(String::from_utf8_lossy(&sysroot).trim()).join("bin"));
+        let shared = world.home.join("shared-target");
+        let mut config = step("cargo check --offline --quiet");
+        if through_a_file {
+            world.write(&world.home, &[(".cargo/config.toml", &format!("[build]\ntarget-dir = {shared:?}\n"))]);
+        } else {
+            world.env.push(("CARGO_TARGET_DIR".into(), shared.display().to_string()));
+            config += "[gate]\npass_env = [\"CARGO_TARGET_DIR\"]\n";
+        }
+        let manifest = "[package]\nname = \"it\"\nversion = \"0.1.0\"\nedition = \"2021\"\n";
+        world.begin(&[("esclusa.toml", &config), ("Cargo.toml", manifest), ("src/lib.rs", "")]);
+        // Between the slot's checkout and its build, the person builds good code.
+        let racing = format!("#!/bin/sh\n(cd {:?} && CARGO_TARGET_DIR={shared:?} $REAL \"$@\")\nexec $REAL \"$@\"\n", world.repo);
+        let real = format!("{}/bin/cargo", String::from_utf8_lossy(&sysroot).trim());
+        world.write(&world.home, &[("racing/cargo", &racing.replace("$REAL", &real))]);
+        let path = &mut world.env.iter_mut().find(|(name, _)| name == "PATH").unwrap().1;
+        *path = format!("{}/racing:{path}", world.home.display());
+        world.person(&["status"]).ok();
+        let proposal = world.attempt("broken", &[("src/lib.rs", "compile_error!(\"broken\");\n")]);
+        assert_verdict(&proposal, "bounced red");
+        assert!(shared.exists());
+    }
+}
+
+#[test]
+fn what_an_earlier_run_left_behind_is_gone() {
+    let world = World::with(&[(".gitignore", "*.gen\n"), ("tests/needs.sh", "[ -e made.gen ]\n"), ("tests/a.sh", ": > made.gen\n")]);
+    world.land("fine", &[]);
+    assert_verdict(&world.attempt("broken", &[("tests/a.sh", "true\n")]), "bounced red");
+}
