@@ -12,7 +12,8 @@ fi
 
 is_agent() {
     # Editors set CLAUDECODE in a person's terminal too.
-    [ -n "@MARKERS@" ] || { [ -n "${CLAUDECODE-}" ] && [ ! -t 2 ]; }
+    markers="@MARKERS@"
+    [ -n "$markers" ] || { [ -n "${CLAUDECODE-}" ] && [ ! -t 2 ]; }
 }
 
 # Whether an update really moves its branch. git also reports updates that change nothing.
@@ -24,14 +25,27 @@ moves() {
     [ -e "$common/packed-refs.lock" ] || ! grep -qxF "$old $ref" "$common/packed-refs" 2>/dev/null
 }
 
+# `git branch -M OLD NEW` deletes OLD before it asks about NEW, and does not put it back when refused.
+note_deletion() {
+    case $new in *[!0]*) return ;; esac
+    case $old in *[!0]*) ;; *) return ;; esac
+    { echo "$PPID $old $ref" >"$(git rev-parse --git-common-dir)/esclusa/deleted-branch"; } 2>/dev/null
+}
+
+undo_rename() {
+    log="$common/logs/refs/.tmp-renamed-log"
+    { read -r by tip renamed <"$common/esclusa/deleted-branch"; } 2>/dev/null
+    [ "${by-}" = "$PPID" ] || renamed=$ref tip=
+    if [ -e "$log" ] && [ ! -e "$common/logs/$renamed" ]; then
+        mkdir -p "$common/logs/${renamed%/*}" && mv "$log" "$common/logs/$renamed"
+    fi
+    [ -z "$tip" ] || git -c core.hooksPath=/dev/null update-ref -m 'esclusa: undo a rename' "$renamed" "$tip" ''
+}
+
 refuse() {
     printf 'esclusa: %s\n' "$1" >&2
     printf 'hint: commit on a branch of your own, then run `esclusa propose`\n' >&2
-    # `git branch -M` has deleted the branch that it renames by now, and would leave it so.
-    renamed=$(tail -n 1 "$common/logs/refs/.tmp-renamed-log" 2>/dev/null | cut -d ' ' -f 2)
-    if [ -n "$renamed" ] && git -c core.hooksPath=/dev/null update-ref "refs/heads/rescued/$renamed" "$renamed"; then
-        printf 'hint: the branch that was being renamed is now rescued/%s\n' "$renamed" >&2
-    fi
+    undo_rename
     exit 1
 }
 
@@ -40,6 +54,7 @@ check() {
         case $ref in
         "refs/heads/$stage") moves && refuse "only esclusa moves $stage" ;;
         "refs/heads/$main") is_agent && moves && refuse "only a person moves $main" ;;
+        refs/heads/*) note_deletion ;;
         esac
     done
     return 0

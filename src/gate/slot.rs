@@ -83,13 +83,26 @@ impl<'a> Slot<'a> {
                 refs()
             });
             let checkout = self.checkout();
-            checkout.switch(commit, keep).or_else(|_| {
+            let switch = || {
+                // git rewrites only files whose content differs, though attributes also decide what is written.
+                if checkout.head().is_some_and(|head| self.attributes_differ(&head, commit).unwrap_or(true)) {
+                    checkout.remove_tracked()?;
+                }
+                checkout.switch(commit, keep)
+            };
+            switch().or_else(|_| {
                 // A crash can leave the index unreadable. Without it, every file is written anew.
                 let _ = Checkout::remove(&self.path("git"));
                 checkout.switch(commit, keep)
             })?;
             checkout.show_refs(&refs.join().expect("listing refs does not panic")?)
         })
+    }
+
+    fn attributes_differ(&self, one: &Oid, other: &Oid) -> Result<bool> {
+        let repo = &self.site.repo;
+        let changes = repo.changes(&repo.objects.commit(one)?.tree, &repo.objects.commit(other)?.tree)?;
+        Ok(changes.iter().any(|change| change.path.ends_with(".gitattributes")))
     }
 }
 

@@ -39,6 +39,16 @@ const SETTINGS: &str = "[core]
 \tauto = false
 ";
 
+/// Real content in place of pointers, even for a user who fetches LFS files only on demand.
+const LFS_SETTINGS: &str = "[filter \"lfs\"]
+\tprocess = git-lfs filter-process
+\trequired = true
+[lfs]
+\tfetchInclude =
+\tfetchExclude =
+\tskipDownloadErrors = false
+";
+
 pub struct Checkout<'a> {
     pub(super) repo: &'a Repo,
     pub dir: PathBuf,
@@ -79,6 +89,22 @@ impl<'a> Checkout<'a> {
         self.expose(commit).context(format_args!("could not prepare {}", self.dir.display()))
     }
 
+    /// The commit that it was last switched to.
+    pub fn head(&self) -> Option<Oid> {
+        Oid::parse(fs::read_to_string(self.git_dir.join("HEAD")).ok()?.trim())
+    }
+
+    /// Removes the tracked files, so that the next switch writes them all.
+    pub fn remove_tracked(&self) -> Result<()> {
+        for path in self.git()?.args(["ls-files", "-z"]).paths()? {
+            // A gate may have put a link in place of a folder.
+            if !path.ancestors().skip(1).any(|folder| folder != "" && self.dir.join(folder).is_symlink()) {
+                let _ = fs::remove_file(self.dir.join(path));
+            }
+        }
+        Ok(())
+    }
+
     /// Gives programs in the checkout these refs: lines of an id, a space and a name.
     pub fn show_refs(&self, refs: &[u8]) -> Result<()> {
         fs::write(self.dir.join(".git/packed-refs"), refs)
@@ -107,6 +133,9 @@ impl<'a> Checkout<'a> {
         if let Some(lender) = self.lenders.first() {
             config.extend(setting("lfs", "storage", &lender.join("lfs")));
             config.extend(setting("include", "path", &lender.join("config")));
+            if lender.join("lfs").is_dir() {
+                config.extend(LFS_SETTINGS.bytes());
+            }
             for file in ["shallow", "info/attributes", "info/exclude"] {
                 write_if_different(&git_dir.join(file), fs::read(lender.join(file)).ok().as_deref())?;
             }

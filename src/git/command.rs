@@ -163,6 +163,16 @@ impl Git {
         }
     }
 
+    /// Runs it. The flag says that a signal ended it, in which case it may have left its locks.
+    pub fn run_noting_a_kill(self) -> (Result<()>, bool) {
+        let name = self.name();
+        match self.output() {
+            Ok(output) if output.status.success() => (Ok(()), false),
+            Ok(output) => (Err(failure(&name, &output)), output.status.code().is_none()),
+            Err(error) => (Err(error), false),
+        }
+    }
+
     pub fn run(self) -> Result<Vec<u8>> {
         Ok(self.output_among(&[0])?.stdout)
     }

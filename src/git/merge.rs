@@ -63,7 +63,7 @@ impl Repo {
             conflicts.clone_from(&contested);
         }
         let said = text::plain(&output.stderr);
-        let broke = ["not found", "No such file", "Permission denied", "No space left", "unable to"];
+        let broke = ["not found", "No such file", "Permission denied", "No space left", "unable to", "died of"];
         match said.lines().find(|line| !clean && broke.iter().any(|sign| line.contains(sign))) {
             // git reports a merge driver that could not run as a conflict.
             Some(line) => {
@@ -79,7 +79,8 @@ impl Repo {
     }
 }
 
-pub(super) fn c_quoted(path: &Path) -> String {
+/// A path as git reads it from a line.
+pub fn c_quoted(path: &Path) -> String {
     use std::os::unix::ffi::OsStrExt;
     let escaped = path.as_os_str().as_bytes().iter().map(|&byte| match byte {
         b' '..=b'~' if byte != b'"' && byte != b'\\' => char::from(byte).to_string(),

@@ -13,7 +13,7 @@ mod worktrees;
 pub use checkout::Checkout;
 pub use command::{Git, REPOSITORY_VARIABLES, show_commands};
 pub use history::{Ahead, Change, Identity, NewCommit};
-pub use merge::{Merge, MergeSite};
+pub use merge::{Merge, MergeSite, c_quoted};
 pub use objects::{Commit, Entry, Objects};
 pub use refs::{PINS, STAGE_PIN, branch_ref};
 pub use repo::Repo;

@@ -54,7 +54,12 @@ impl Repo {
         let git = LOCK_PATIENCE.iter().fold(self.git(), |git, setting| git.config(setting));
         let git = if durable { git.durable() } else { git };
         let git = git.without_hooks().uninterruptible().args(["update-ref", "--no-deref", "-m", why, "--stdin"]);
-        git.input(format!("start\n{instructions}commit\n")).run().map(drop)
+        let (result, was_killed) = git.input(format!("start\n{instructions}commit\n")).run_noting_a_kill();
+        for line in instructions.lines().filter(|_| was_killed) {
+            let mut words = line.split(' ').skip(1);
+            self.remove_ref_lock(words.next().unwrap_or_default(), words.next().and_then(Oid::parse).as_ref());
+        }
+        result
     }
 
     /// Moves a branch only if it is at `from` (`None`: does not exist), and sets `pins` with it. Durable on return.
@@ -72,7 +77,14 @@ impl Repo {
             None => format!("create {name} {to}\n"),
         };
         instructions.extend(pins.iter().map(|(pin, oid)| format!("update {pin} {oid}\n")));
-        self.transact(why, &instructions, true)?;
+        let swap = || self.transact(why, &instructions, true);
+        swap().or_else(|error| {
+            // Only an earlier try of this very move can have left a lock with this id in it.
+            let is_ours = fs::read_to_string(self.common.join(format!("{name}.lock")))
+                .is_ok_and(|held| held.trim() == to.as_str());
+            let locks = pins.iter().map(|(pin, _)| *pin).chain(is_ours.then_some(name.as_str()));
+            if locks.filter(|name| self.remove_ref_lock(name, None)).count() > 0 { swap() } else { Err(error) }
+        })?;
         pins.iter().map(|(pin, _)| *pin).chain([name.as_str()]).try_for_each(|name| self.sync_ref(name))
     }
 
