@@ -16,23 +16,36 @@ struct Scenario {
     name: &'static str,
     settings: &'static str,
     branches: &'static [Kind],
+    /// Points at which a kill would keep the first try from reaching later ones.
+    spares: &'static [&'static str],
     /// Calls `arm` where the kills are to begin. Returns what landed ahead of the branches.
     play: fn(&Ordeal, arm: &dyn Fn()) -> Vec<u64>,
 }
 
-const SCENARIOS: [Scenario; 6] = [
-    Scenario { name: "init, merge, promote", settings: "", branches: &[Plain, Plain], play: from_the_start },
-    Scenario { name: "squash", settings: "merge = \"squash\"", branches: &[Plain, Plain], play: approved_at_once },
+const MERGE: Scenario =
+    Scenario { name: "init and merge", settings: "", branches: &[Plain, Plain], spares: &[], play: from_the_start };
+const SCENARIOS: [Scenario; 7] = [
+    MERGE,
+    Scenario { name: "squash", settings: "merge = \"squash\"", play: approved_at_once, ..MERGE },
+    Scenario { name: "bounce", branches: &[Conflicting, Red, Conflicting], play: approved_at_once, ..MERGE },
+    Scenario { name: "together", branches: &[Clashing, Plain, Clashing], play: together, ..MERGE },
     Scenario {
-        name: "bounce",
-        settings: "",
-        branches: &[Conflicting, Red, Conflicting],
-        play: approved_at_once,
+        name: "promote",
+        branches: &[Plain],
+        spares: &["queue-replaced", "promotion-decided"],
+        play: landed,
+        ..MERGE
     },
-    Scenario { name: "together", settings: "", branches: &[Clashing, Plain, Clashing], play: together },
-    Scenario { name: "archive", settings: "", branches: &[Plain], play: archive },
-    Scenario { name: "resume", settings: "", branches: &[], play: accept_a_moved_stage },
+    Scenario { name: "archive", branches: &[Plain], play: archive, ..MERGE },
+    Scenario { name: "resume", branches: &[], play: accept_a_moved_stage, ..MERGE },
 ];
+
+fn landed(ordeal: &Ordeal, arm: &dyn Fn()) -> Vec<u64> {
+    from_the_start(ordeal, &|| {});
+    ordeal.drain();
+    arm();
+    Vec::new()
+}
 
 fn from_the_start(ordeal: &Ordeal, arm: &dyn Fn()) -> Vec<u64> {
     arm();
@@ -62,8 +75,7 @@ fn together(ordeal: &Ordeal, arm: &dyn Fn()) -> Vec<u64> {
 }
 
 fn archive(ordeal: &Ordeal, arm: &dyn Fn()) -> Vec<u64> {
-    from_the_start(ordeal, &|| {});
-    ordeal.drain(false);
+    landed(ordeal, &|| {});
     // Enough ended proposals for the next conductor to tidy up, without the wait for real ones.
     let store = Store::new(&ordeal.world.repo.join(".git"));
     let mut queue = store.read().unwrap();
@@ -75,7 +87,7 @@ fn archive(ordeal: &Ordeal, arm: &dyn Fn()) -> Vec<u64> {
     (queue.head.last_id, queue.head.sequence, queue.head.settled) = (50, 200, false);
     store.write(&store.lock().unwrap(), &queue).unwrap();
     arm();
-    ordeal.drain(false);
+    ordeal.drain();
     let queue = store.read().unwrap();
     assert!(queue.proposals.len() < 20 && store.archived(1).unwrap().is_some());
     assert!((1..=50).all(|id| store.proposal(&queue, id).unwrap().is_some()));
@@ -91,7 +103,7 @@ fn accept_a_moved_stage(ordeal: &Ordeal, arm: &dyn Fn()) -> Vec<u64> {
     while ordeal.insist(&["status", "--json"], &[0]).json()["stage"]["moved"] == true {
         ordeal.insist(&["resume", "--accept"], &[0, 1, 137]);
     }
-    ordeal.drain(false);
+    ordeal.drain();
     assert_eq!(world.tip("stage^2"), foreign);
     vec![1]
 }
@@ -116,7 +128,7 @@ fn play(scenario: &Scenario, plan: &[(String, String)]) -> Vec<usize> {
     let ordeal = Ordeal::new(world, scenario.settings, scenario.branches);
     let arm = || plan.iter().for_each(|(point, visits)| fs::write(folder.join(point), visits).unwrap());
     let first = (scenario.play)(&ordeal, &arm);
-    ordeal.drain(false);
+    ordeal.drain();
     ordeal.promote();
     ordeal.insist(&["wait", "--idle"], &[0]);
     let left = |point: &String| fs::read(folder.join(point)).unwrap_or_default().len();
@@ -128,12 +140,13 @@ fn play(scenario: &Scenario, plan: &[(String, String)]) -> Vec<usize> {
 
 #[test]
 fn two_kills_at_every_point_break_no_promise() {
-    // The second kill at a point, and the first at each later one, hits a recovery.
-    let plan: Vec<_> = points().into_iter().map(|point| (point, "kk".to_owned())).collect();
     let mut unreached = points();
     assert!(unreached.contains("stage-moved"));
     for scenario in &SCENARIOS {
         eprintln!("scenario: {}", scenario.name);
+        // The second kill at a point, and the first at each later one, hits a recovery.
+        let armed = points().into_iter().filter(|point| !scenario.spares.contains(&point.as_str()));
+        let plan: Vec<_> = armed.map(|point| (point, "kk".to_owned())).collect();
         let visits = play(scenario, &plan);
         for ((point, _), _) in plan.iter().zip(visits).filter(|(_, visits)| *visits > 0) {
             unreached.remove(point);

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use rustix::process::Signal;
+
 use super::ordeal::Kind::{Clashing, Plain, Red};
 use super::ordeal::{Ledger, Ordeal};
 use super::tools::number_from_environment;
@@ -34,8 +36,8 @@ impl Drop for Mounted {
 fn on_a_disk() -> (World, Mounted, PathBuf) {
     let mut world = World::empty();
     let (image, disk) = (world.root.join("image"), world.root.join("disk"));
-    fs::File::create(&image).unwrap().set_len(12 << 20).unwrap();
-    must(Command::new("mkfs.ext4").args(["-q", "-m0", "-b1024", "-N4000", "-Elazy_itable_init=0"]).arg(&image));
+    fs::File::create(&image).unwrap().set_len(6 << 20).unwrap();
+    must(Command::new("mkfs.ext4").args(["-q", "-m0", "-b1024", "-N2000", "-Elazy_itable_init=0"]).arg(&image));
     fs::create_dir(&disk).unwrap();
     let mounted = Mounted::new(&image, &disk);
     must(Command::new("mv").args([&world.repo, &disk]));
@@ -44,12 +46,14 @@ fn on_a_disk() -> (World, Mounted, PathBuf) {
     (world, mounted, image)
 }
 
-/// What the disk holds at one instant: two equal reads show that no write came between them.
-fn cut_the_power(image: &Path) -> Vec<u8> {
-    let mut before = fs::read(image).unwrap();
+/// What the disk holds at one instant. The world stands still meanwhile, and two equal reads show that it did.
+fn cut_the_power(world: &World, image: &Path) -> Vec<u8> {
+    let (mut stopped, mut before) = (Vec::new(), Vec::new());
     loop {
+        stopped.extend(world.processes().into_iter().filter(|process| world.signal(process, Signal::STOP)));
         let after = fs::read(image).unwrap();
         if after == before {
+            stopped.iter().for_each(|process| _ = world.signal(process, Signal::CONT));
             return after;
         }
         before = after;
@@ -59,7 +63,7 @@ fn cut_the_power(image: &Path) -> Vec<u8> {
 #[test]
 #[ignore = "needs root, to mount an image"]
 fn power_cuts_lose_nothing_that_was_acknowledged() {
-    let wanted = number_from_environment("ESCLUSA_CUTS", 30);
+    let wanted = number_from_environment("ESCLUSA_CUTS", 500);
     let (world, mounted, image) = on_a_disk();
     let disk = mounted.0.clone();
     let ordeal = Ordeal::new(world, "", &[Clashing, Plain, Red, Clashing]);
@@ -76,7 +80,7 @@ fn power_cuts_lose_nothing_that_was_acknowledged() {
     let mut cuts: Vec<(Ledger, PathBuf)> = Vec::new();
     let mut last = Vec::new();
     let mut cut = || {
-        let (ledger, bytes) = (ordeal.acknowledged(), cut_the_power(&image));
+        let (ledger, bytes) = (ordeal.acknowledged(), cut_the_power(&ordeal.world, &image));
         let copy = image.with_extension(cuts.len().to_string());
         if bytes == last {
             // The later ledger asks more of the same disk.
@@ -91,13 +95,13 @@ fn power_cuts_lose_nothing_that_was_acknowledged() {
         let work = scope.spawn(|| {
             ordeal.propose();
             ordeal.approve(&[]);
-            ordeal.drain(false);
+            ordeal.drain();
             ordeal.promote();
             ordeal.world.await_no_processes();
         });
         while !work.is_finished() {
             cut();
-            std::thread::sleep(Duration::from_millis(1));
+            std::thread::sleep(Duration::from_millis(2));
         }
     });
     cut();
@@ -106,7 +110,7 @@ fn power_cuts_lose_nothing_that_was_acknowledged() {
     let stride = cuts.len().div_ceil(usize::try_from(wanted).unwrap());
     let chosen: Vec<_> = cuts.iter().rev().step_by(stride).collect();
     for (ledger, copy) in &chosen {
-        eprintln!("{}: {ledger:?}", copy.display());
+        eprintln!("recovering {}", copy.display());
         let _mounted = Mounted::new(copy, &disk);
         ordeal.ledger.lock().unwrap().clone_from(ledger);
         ordeal.assert_nothing_is_lost();
@@ -114,7 +118,7 @@ fn power_cuts_lose_nothing_that_was_acknowledged() {
         restore_empty_objects(&ordeal.world, &image, &disk);
         ordeal.propose();
         ordeal.approve(&[]);
-        ordeal.drain(false);
+        ordeal.drain();
         ordeal.promote();
         ordeal.assert_promises(&[]);
     }
@@ -140,7 +144,8 @@ fn a_full_disk_blames_nobody_and_loses_nothing() {
     for room in [0, 2, 5, 9, 14, 20, 30, 45, 70, 100, 150] {
         eprintln!("{room} KiB of room");
         let (world, mounted, _) = on_a_disk();
-        let ordeal = Ordeal::new(world, "", &[Plain, Plain]);
+        let mut ordeal = Ordeal::new(world, "", &[Plain, Plain]);
+        ordeal.holds_work = true;
         let world = &ordeal.world;
         ordeal.init();
         world.person(&["pause"]).ok();
@@ -148,9 +153,12 @@ fn a_full_disk_blames_nobody_and_loses_nothing() {
         ordeal.approve(&[]);
         world.settle();
         let filler = mounted.0.join("filler");
-        world.sh(&mounted.0, "cat /dev/zero > filler || sync -f .; cat /dev/zero >> filler").says("No space left");
-        let file = fs::File::options().write(true).open(&filler).unwrap();
-        file.set_len(file.metadata().unwrap().len() - room * 1024).and_then(|()| file.sync_all()).unwrap();
+        fs::create_dir(&filler).unwrap();
+        fs::write(filler.join("room"), vec![1; room << 10]).unwrap();
+        // One file cannot take the last blocks.
+        let fill = "cat /dev/zero > big || :; sync -f .; for n in $(seq 900); do printf %1024s x > $n; done";
+        assert_ne!(world.sh(&filler, fill).code, 0);
+        world.sh(&filler, "rm room; sync -f .").ok();
 
         let resumed = world.person(&["resume"]);
         if room == 0 {
@@ -162,11 +170,10 @@ fn a_full_disk_blames_nobody_and_loses_nothing() {
         }
         ordeal.assert_nothing_is_lost();
 
-        drop(file);
-        fs::remove_file(filler).unwrap();
+        fs::remove_dir_all(filler).unwrap();
         must(Command::new("sync").arg("--file-system").arg(&mounted.0));
         world.person(&["resume"]).ok();
-        ordeal.drain(true);
+        ordeal.drain();
         ordeal.promote();
         ordeal.assert_promises(&[]);
     }

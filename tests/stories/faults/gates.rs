@@ -1,9 +1,7 @@
 //! Gates that misbehave.
 
-use std::fs;
-
 use super::tools::{assert_verdict, read, step};
-use crate::world::{CONFIG, World, hold, wait_until};
+use crate::world::{World, hold, wait_until};
 
 fn sleepers(world: &World) -> usize {
     world.processes().iter().filter(|process| process.words.starts_with(&["sleep".into(), "300".into()])).count()
@@ -109,27 +107,29 @@ fn escapes_and_binary_output_never_reach_a_terminal() {
     }
 }
 
-/// Floods the log with one endless line, and returns the sum of the peaks of all esclusa processes, in KiB.
+/// Floods the log with one endless line, and returns the peak memory of all esclusa processes together, in KiB.
 fn flood(megabytes: u64) -> u64 {
-    let world = World::with_config(CONFIG);
+    let world = World::new();
     let script = format!("echo first; head -c {megabytes}M /dev/zero; echo; echo last; {}; false", hold("flood"));
     let id = world.propose("a", &[("tests/flood.sh", &script)]);
     let approving = world.spawn_person(&["approve", "--yes", &id.to_string()]);
     world.await_mark("flood.started");
-    let peak = |pid: i32| {
-        let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<u64>().ok())
-    };
     let own: Vec<_> = world.processes().into_iter().filter(|process| process.words[0] == "esclusa").collect();
     assert!(own.iter().any(super::tools::Process::is_keeper));
-    let peaks: Vec<_> = own.iter().filter_map(|process| Some((&process.words[1], peak(process.pid)?))).collect();
-    println!("peaks in KiB after {megabytes} MiB: {peaks:?}");
+    let measure = |field: &str| -> Vec<u64> {
+        let of = |status: String| status.split(field).nth(1)?.split_whitespace().next()?.parse().ok();
+        own.iter().map(|process| of(read(format!("/proc/{}/status", process.pid))).unwrap()).collect()
+    };
+    let (peaks, code) = (measure("VmHWM:"), measure("RssFile:"));
+    // They share the pages of the program itself.
+    let total = peaks.iter().sum::<u64>() - code.iter().sum::<u64>() + code.iter().max().unwrap();
+    println!("after {megabytes} MiB, the processes peaked at {peaks:?} KiB, and at {total} KiB together");
     world.mark("flood.go");
     approving.finish().exits(10);
     world.run(&["logs", "1"]).says("first").says("esclusa left out").says("last");
     let logs = walkdir::WalkDir::new(world.state_dir().join("logs")).into_iter().flatten();
     assert!(logs.map(|log| log.metadata().unwrap().len()).max().unwrap() < 9 << 20);
-    peaks.iter().map(|(_, peak)| peak).sum()
+    total
 }
 
 #[test]

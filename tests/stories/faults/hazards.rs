@@ -88,7 +88,6 @@ fn a_merge_driver_that_is_killed_is_no_conflict() {
     let ids = ["a", "b"].map(|name| world.propose(name, &[("lock", name)]));
     world.approve(&ids);
     world.settle();
-    // Older versions of git report that as they report a conflict, but for a line on stderr.
     assert_verdict(&world.show(2), "held error");
 }
 
@@ -105,7 +104,7 @@ fn a_failing_git_is_never_a_verdict() {
     world.write(&world.bin, &[("git", &script)]);
     for (index, command) in ["merge-tree", "read-tree", "diff-files", "commit-tree"].into_iter().enumerate() {
         world.mark(&format!("fail-{command}"));
-        let proposal = world.attempt(command, &[]);
+        let proposal = world.attempt(&format!("b{index}"), &[]);
         assert_verdict(&proposal, "held error");
         world.unmark(&format!("fail-{command}"));
         world.person(&["resume"]).ok();
@@ -167,7 +166,8 @@ fn starts_and_proposals_in_one_instant_all_succeed_with_one_conductor() {
     let starts: Vec<_> = names.iter().map(|name| world.spawn_in(&world.repo, &["start", name])).collect();
     starts.into_iter().for_each(|start| drop(start.finish().ok()));
     names.iter().for_each(|name| drop(world.commit(&world.worktree(name), name, &[(name, name)])));
-    let racing: Vec<_> = names.iter().map(|name| world.spawn_in(&world.worktree(name), &["propose", "--json"])).collect();
+    let racing: Vec<_> =
+        names.iter().map(|name| world.spawn_in(&world.worktree(name), &["propose", "--json"])).collect();
     let mut ids: Vec<_> = racing.into_iter().map(|one| one.finish().ok().json()["id"].as_u64().unwrap()).collect();
     ids.sort_unstable();
     assert_eq!(ids, [1, 2, 3, 4, 5, 6, 7, 8]);
@@ -228,7 +228,9 @@ fn landings_are_signed_or_stop_with_the_reason() {
     world.approve(&[id]).exits(3).says("could not be signed");
     assert!(world.landed().is_empty());
 
-    world.sh(&world.home, "ssh-keygen -q -t ed25519 -N '' -f key; echo \"person@example.com $(cat key.pub)\" > signers").ok();
+    world
+        .sh(&world.home, "ssh-keygen -q -t ed25519 -N '' -f key; echo \"person@example.com $(cat key.pub)\" > signers")
+        .ok();
     world.person(&["resume"]).ok();
     world.run(&["wait", "1"]).ok();
     world.git(&["verify-commit", "stage"]);

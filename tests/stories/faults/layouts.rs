@@ -13,7 +13,8 @@ fn assert_plain_outcome(world: &World) {
         world.propose("c", RED),
         world.propose("d", &[("same.txt", "d\n")]),
     ];
-    world.approve(&ids).exits(10);
+    world.approve(&ids);
+    world.settle();
     for (id, expected) in ids.into_iter().zip(["landed", "landed", "bounced red", "bounced conflict"]) {
         assert_verdict(&world.show(id), expected);
     }
@@ -67,7 +68,8 @@ fn a_path_with_every_awkward_character() {
 
 #[test]
 fn a_bare_repository_with_worktrees() {
-    let mut world = cloned_by("git clone -q --bare --single-branch repo bare; git -C bare worktree add -q ../copy main");
+    let mut world =
+        cloned_by("git clone -q --bare --single-branch repo bare; git -C bare worktree add -q ../copy main");
     world.configure(&[("safe.bareRepository", "explicit")]);
     assert_plain_outcome(&world);
     world.git(&["switch", "--quiet", "--detach"]);
@@ -99,7 +101,7 @@ fn a_git_config_full_of_opinions() {
     let world = World::new();
     let settings = "color.ui=always diff.noprefix=true diff.external=false log.showSignature=true log.decorate=full \
         status.showUntrackedFiles=no status.short=true merge.ff=false merge.verifySignatures=true core.abbrev=5 \
-        merge.conflictStyle=zdiff3 core.splitIndex=true core.untrackedCache=true feature.manyFiles=true \
+        merge.conflictStyle=zdiff3 core.splitIndex=true core.untrackedCache=true index.version=4 \
         i18n.logOutputEncoding=ISO-8859-1 branch.autoSetupMerge=always submodule.recurse=true format.pretty=oneline \
         safe.bareRepository=explicit core.quotePath=false grep.patternType=perl commit.cleanup=scissors";
     world.configure(&settings.split_whitespace().filter_map(|setting| setting.split_once('=')).collect::<Vec<_>>());
@@ -136,7 +138,10 @@ fn line_ends_are_the_trees_own_whatever_autocrlf_says() {
     let worktree = world.branch("b", &[]);
     world.write(&worktree, &[(".gitattributes", "dos.txt text\n")]);
     world.sh(&worktree, "git add .gitattributes; git commit -qm Attributes").ok();
-    assert_verdict(&world.decide(world.run(&["propose", "agent/b", "--json"]).json()["id"].as_u64().unwrap()), "landed");
+    assert_verdict(
+        &world.decide(world.run(&["propose", "agent/b", "--json"]).json()["id"].as_u64().unwrap()),
+        "landed",
+    );
 }
 
 #[test]
@@ -183,7 +188,8 @@ fn lfs_files_are_real_and_a_missing_one_is_no_verdict() {
     let object = world.repo.join(".git/lfs/objects").join(&id[..2]).join(&id[2..4]).join(&id);
     let content = read(&object);
     fs::remove_file(&object).unwrap();
-    assert_verdict(&world.decide(world.propose_in(&b)), "held error");
+    world.run(&["propose", "agent/b"]).ok();
+    assert_verdict(&world.decide(2), "held error");
     fs::write(object, content).unwrap();
     world.person(&["resume"]).ok();
     world.run(&["wait", "2"]).ok();

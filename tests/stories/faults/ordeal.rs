@@ -20,7 +20,7 @@ parallel = true
 const MOST_TRIES: usize = 300;
 
 /// What a branch does. Which ones land follows from their order alone.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     Plain,
     Red,
@@ -42,6 +42,8 @@ pub struct Ledger {
 pub struct Ordeal {
     pub world: World,
     pub ledger: Mutex<Ledger>,
+    /// git or a keeper may fail. Work is then held until `resume`, and may be overtaken meanwhile.
+    pub holds_work: bool,
     branches: Vec<(String, Kind)>,
 }
 
@@ -71,7 +73,7 @@ impl Ordeal {
         }
         world.git(&["switch", "--quiet", "main"]);
         world.write(&world.repo, &[("notes.txt", "an edit of the person's\n")]);
-        Self { world, ledger: Mutex::default(), branches }
+        Self { world, ledger: Mutex::default(), holds_work: false, branches }
     }
 
     /// Repeats a person's command, as a person would, until it gives one of these answers.
@@ -112,8 +114,8 @@ impl Ordeal {
         }
     }
 
-    /// Waits until the line is empty. `resume` is for work that was held since git or a keeper was killed.
-    pub fn drain(&self, may_resume: bool) {
+    /// Waits until the line is empty.
+    pub fn drain(&self) {
         for _ in 0..MOST_TRIES {
             self.insist(&["wait", "--idle"], &[0, 3]);
             let status = self.insist(&["status", "--json"], &[0]).json();
@@ -122,7 +124,7 @@ impl Ordeal {
             if status["proposals"].as_array().unwrap().is_empty() {
                 return;
             }
-            assert!(may_resume, "the line did not go on by itself: {status:#}");
+            assert!(self.holds_work, "the line did not go on by itself: {status}");
             self.insist(&["resume"], &[0]);
         }
         panic!("the line never emptied: {:#}", self.world.status());
@@ -164,8 +166,21 @@ impl Ordeal {
         let world = &self.world;
         world.settle();
         self.assert_nothing_is_lost();
-        let expected = [first, &self.expected()].concat();
-        assert_eq!(world.landed(), expected, "each lands once, in arrival order: {:#}", world.status());
+        let mut expected = [first, &self.expected()].concat();
+        if self.holds_work {
+            let proposed = self.acknowledged().proposed;
+            let kinds = |ids: &[u64]| {
+                let kind = |id: &u64| self.branches[proposed.iter().position(|(other, _)| other == id).unwrap()].1;
+                let mut kinds: Vec<_> = ids.iter().map(kind).collect();
+                kinds.sort();
+                kinds
+            };
+            let mut once = std::collections::HashSet::new();
+            let landed: Vec<_> = world.landed().into_iter().filter(|id| once.insert(*id)).collect();
+            assert_eq!(kinds(&landed), kinds(&expected), "{}", world.run(&["history"]).out);
+            expected = landed;
+        }
+        assert_eq!(world.landed(), expected, "each lands once, in arrival order");
         for (id, _) in self.acknowledged().proposed {
             assert_eq!(world.state(id), if expected.contains(&id) { "landed" } else { "bounced" });
         }

@@ -8,7 +8,7 @@ use super::ordeal::Ordeal;
 use super::tools::{Process, number_from_environment};
 use crate::world::World;
 
-const KILLS_A_ROUND: u64 = 40;
+const KILLS_A_ROUND: u64 = 20;
 
 /// A gate's own processes are spared, since killing one makes it red by rights.
 fn role(process: &Process) -> Option<&'static str> {
@@ -30,21 +30,25 @@ fn round(seed: u64, most_kills: u64) -> Vec<&'static str> {
     let settings = if random.bool() { "merge = \"squash\"" } else { "" };
     // A group is judged as a whole, which for these branches gives the same outcome.
     let options: &[&str] = if random.u8(..3) == 0 { &["--together"] } else { &[] };
-    let ordeal = Ordeal::new(World::empty(), settings, &kinds);
+    let mut ordeal = Ordeal::new(World::empty(), settings, &kinds);
+    // In the other rounds, the line must go on by itself, and in order.
+    ordeal.holds_work = seed.is_multiple_of(2);
+    let is_fair_game = |(_, role): &(&Process, &str)| ordeal.holds_work || !["git", "keeper"].contains(role);
     ordeal.init();
     let mut killed = Vec::new();
     std::thread::scope(|scope| {
         let work = scope.spawn(|| {
             ordeal.propose();
             ordeal.approve(options);
-            ordeal.drain(true);
+            ordeal.drain();
             ordeal.promote();
         });
         let longest_pause = random.u64(20..200);
         while !work.is_finished() && (killed.len() as u64) < most_kills {
             std::thread::sleep(Duration::from_millis(random.u64(..longest_pause)));
             let processes = ordeal.world.processes();
-            let victims: Vec<_> = processes.iter().filter_map(|process| Some((process, role(process)?))).collect();
+            let victims = processes.iter().filter_map(|process| Some((process, role(process)?)));
+            let victims: Vec<_> = victims.filter(is_fair_game).collect();
             let victim = random.choice(victims).filter(|(process, _)| ordeal.world.kill(process));
             killed.extend(victim.map(|(_, role)| role));
         }
@@ -55,7 +59,7 @@ fn round(seed: u64, most_kills: u64) -> Vec<&'static str> {
 
 #[test]
 fn random_kills_break_no_promise() {
-    let (wanted, first) = (number_from_environment("ESCLUSA_KILLS", 25), number_from_environment("ESCLUSA_SEED", 1));
+    let (wanted, first) = (number_from_environment("ESCLUSA_KILLS", 30), number_from_environment("ESCLUSA_SEED", 1));
     let (mut seed, mut kills, mut by_role) = (first, 0, BTreeMap::<_, u64>::new());
     while kills < wanted {
         eprintln!("seed {seed}, {kills} kills so far");

@@ -79,7 +79,10 @@ fn a_cargo_target_folder_that_checkouts_share() {
         let manifest = "[package]\nname = \"it\"\nversion = \"0.1.0\"\nedition = \"2021\"\n";
         world.begin(&[("esclusa.toml", &config), ("Cargo.toml", manifest), ("src/lib.rs", "")]);
         // Between the slot's checkout and its build, the person builds good code.
-        let racing = format!("#!/bin/sh\n(cd {:?} && CARGO_TARGET_DIR={shared:?} $REAL \"$@\")\nexec $REAL \"$@\"\n", world.repo);
+        let racing = format!(
+            "#!/bin/sh\n(cd {:?} && CARGO_TARGET_DIR={shared:?} $REAL \"$@\")\nexec $REAL \"$@\"\n",
+            world.repo
+        );
         let real = format!("{}/bin/cargo", String::from_utf8_lossy(&sysroot).trim());
         world.write(&world.home, &[("racing/cargo", &racing.replace("$REAL", &real))]);
         let path = &mut world.env.iter_mut().find(|(name, _)| name == "PATH").unwrap().1;
@@ -93,7 +96,11 @@ fn a_cargo_target_folder_that_checkouts_share() {
 
 #[test]
 fn what_an_earlier_run_left_behind_is_gone() {
-    let world = World::with(&[(".gitignore", "*.gen\n"), ("tests/needs.sh", "[ -e made.gen ]\n"), ("tests/a.sh", ": > made.gen\n")]);
+    let world = World::with(&[
+        (".gitignore", "*.gen\n"),
+        ("tests/needs.sh", "[ -e made.gen ]\n"),
+        ("tests/a.sh", ": > made.gen\n"),
+    ]);
     world.land("fine", &[]);
     assert_verdict(&world.attempt("broken", &[("tests/a.sh", "true\n")]), "bounced red");
 }

@@ -49,10 +49,14 @@ impl World {
         entries.filter_map(|entry| self.process(entry.file_name().to_str()?.parse().ok()?)).collect()
     }
 
-    /// Sends SIGKILL, unless the id has gone to a process of another world. Returns whether it did.
     pub fn kill(&self, process: &Process) -> bool {
+        self.signal(process, Signal::KILL)
+    }
+
+    /// Sends it, unless the id has gone to a process of another world. Returns whether it did.
+    pub fn signal(&self, process: &Process, signal: Signal) -> bool {
         let handle = pidfd_open(Pid::from_raw(process.pid).unwrap(), PidfdFlags::empty());
-        handle.is_ok_and(|handle| self.process(process.pid).is_some() && pidfd_send_signal(handle, Signal::KILL).is_ok())
+        handle.is_ok_and(|handle| self.process(process.pid).is_some() && pidfd_send_signal(handle, signal).is_ok())
     }
 
     pub fn await_no_processes(&self) {
