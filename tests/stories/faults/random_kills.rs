@@ -14,6 +14,8 @@ const KILLS_A_ROUND: u64 = 20;
 fn role(process: &Process) -> Option<&'static str> {
     let is_from_esclusa = process.environment.iter().any(|variable| variable == "GIT_NO_REPLACE_OBJECTS=1");
     match (process.words[0].as_str(), process.words.get(1)?.as_str()) {
+        // Until it has started its program, a child looks like its parent.
+        ("esclusa", _) if !process.has_started_its_program() => None,
         ("esclusa", "__conduct") => Some("conductor"),
         ("esclusa", "__keeper") => Some("keeper"),
         ("esclusa", _) => Some("command"),

@@ -16,6 +16,15 @@ pub struct Process {
 }
 
 impl Process {
+    pub fn has_started_its_program(&self) -> bool {
+        const FORKED_WITHOUT_EXEC: u64 = 0x40;
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.pid)).unwrap_or_default();
+        let flags = stat.rsplit(')').next().and_then(|fields| fields.split_whitespace().nth(6)?.parse::<u64>().ok());
+        // It may have started one since it was listed.
+        let words = fs::read(format!("/proc/{}/cmdline", self.pid)).unwrap_or_default();
+        flags.is_some_and(|flags| flags & FORKED_WITHOUT_EXEC == 0) && words == self.words.join("\0").as_bytes()
+    }
+
     pub fn is_keeper(&self) -> bool {
         self.words.get(1).is_some_and(|word| word == "__keeper")
     }
