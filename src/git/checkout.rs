@@ -76,7 +76,7 @@ impl<'a> Checkout<'a> {
         self.attach(commit)?;
         // Before the switch, so that stale files cannot keep a deleted folder alive.
         let kept = self.clean(keep)?;
-        self.git()?.args(["read-tree", "--reset", "-u"]).arg(commit).run()?;
+        self.git()?.args(["checkout", "--quiet", "--force"]).run()?;
         let has_submodules = self.dir.join(".gitmodules").exists();
         let now_tracked =
             !kept.is_empty() && !self.literal()?.args(["ls-files", "-z", "--"]).args(&kept).run()?.is_empty();
