@@ -18,7 +18,7 @@ def install_peers(folder: Path) -> list[Path]:
     steps: list[tuple[str, list[str | Path]]] = [
         ("venv", [sys.executable, "-m", "venv", folder / "venv"]),
         ("venv/bin/mergetrain", [pip, "install", "mergetrain==3.7.1"]),
-        ("venv/bin/pytest", [pip, "install", "pytest"]),
+        ("venv/bin/pytest", [pip, "install", "pytest<9"]),
         ("bin/wt", [*cargo, "worktrunk@0.67.0", "--no-default-features", "--features", "cli"]),
         ("bin/selfci", [*cargo, "selfci@0.5.0"]),
         ("node_modules", ["npm", "install", "--prefix", folder, "claude-code-merge-queue@0.5.4"]),

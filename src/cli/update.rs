@@ -1,7 +1,6 @@
 use super::Context;
 use super::console::{self, RED, paint};
 use crate::error::{Exit, Result};
-use crate::text;
 
 /// Merge stage into this worktree
 #[derive(clap::Args)]
@@ -15,14 +14,9 @@ pub struct Args {
 impl Args {
     pub(super) fn run(self, context: &Context) -> Result<Exit> {
         let updated = context.desk()?.update(self.main)?;
-        let merged = text::line(&updated.merged);
-        context.answer(&updated, || match &updated.conflicts[..] {
-            [] if updated.changed => console::say(format!("merged {merged}; HEAD is now {}", updated.commit.short())),
-            [] => console::say(format!("this worktree has all of {merged} already")),
-            files => {
-                console::say(paint(RED.bold(), format!("merging {merged} conflicts in {}", text::list(files))));
-                console::say(console::hint("edit those files, `git add` them, `git commit`, then `esclusa propose`; `git merge --abort` gives up"));
-            }
+        context.answer(&updated, || match updated.next_step() {
+            None => console::say(updated.headline()),
+            Some(next) => console::say(format!("{}\n{}", paint(RED.bold(), updated.headline()), console::hint(next))),
         });
         Ok(if updated.conflicts.is_empty() { Exit::Done } else { Exit::Conflict })
     }

@@ -54,8 +54,8 @@ impl Inbox {
     }
 
     /// Sets the names that the accepted gate asks for.
-    pub fn expect(&mut self, names: &[String]) {
-        let before = std::mem::replace(&mut self.for_the_queue, Secrets::of_this_process(names));
+    pub fn expect(&mut self, config: &crate::config::Config) {
+        let before = std::mem::replace(&mut self.for_the_queue, Secrets::for_the_line(config));
         self.for_the_queue.absorb(&before, true);
     }
 

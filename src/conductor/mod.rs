@@ -224,7 +224,7 @@ impl Conductor {
             review: config.review.is_some(),
             volatile: volatile.map(|step| step.name.clone()).collect(),
         };
-        self.inbox.expect(&config.gate.pass_env);
+        self.inbox.expect(config);
         self.board.secrets = self.inbox.digest_for_the_queue();
     }
 

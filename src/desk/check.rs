@@ -83,9 +83,15 @@ impl Desk {
             let host = |steps| (observer.show)(&Snapshot::of_one_run(&queue, steps));
             self.site.check_in_place(&gate.config, &check.scope(&[&gate.config])?, dir, &own, &host, &observer.cancel)
         } else {
-            self.check_merged(&queue, &repo.snapshot(&head)?, check, observer)?
+            self.check_merged(&queue, &self.site.snapshot(queue.tip(), &head)?, check, observer)?
         };
-        let partial = check.quick || !check.only.is_empty() || !check.skip.is_empty();
+        let needs_the_ci = in_place && gate.config.steps.iter().any(|step| step.run.is_none());
+        if needs_the_ci && outcome.is_green() && outcome.steps.is_empty() {
+            return Err(
+                Error::new("these steps run on the CI, which a sandbox cannot reach").hint("run `esclusa propose`")
+            );
+        }
+        let partial = needs_the_ci || check.quick || !check.only.is_empty() || !check.skip.is_empty();
         Ok(Checked { green: outcome.is_green(), partial, in_place, reason: outcome.failure, steps: outcome.steps })
     }
 
@@ -99,7 +105,7 @@ impl Desk {
             let diff = Git::at(dir).args(["diff-index", "--patch", "--binary"]).arg(&head).arg("--").run()?;
             return Ok(format!("{head} {}", blake3::hash(&diff)));
         }
-        Ok(repo.snapshot(&head)?.to_string())
+        Ok(self.site.snapshot(self.site.store.read()?.tip(), &head)?.to_string())
     }
 
     fn check_merged(&self, queue: &Queue, commit: &Oid, check: &Check, observer: &Observer<'_>) -> Result<Outcome> {

@@ -41,7 +41,10 @@ impl Desk {
     }
 
     /// Puts `stage` back where esclusa left it. Returns the branch that now holds what was on it, and its proposal.
-    pub fn settle_moved_stage(&self, _: &Person, decision: ForeignMove) -> Result<(Option<String>, Option<Id>)> {
+    pub fn settle_moved_stage(&self, person: &Person, decision: ForeignMove) -> Result<(Option<String>, Option<Id>)> {
+        if let Some(rescued) = self.accept_rewritten_stage(person, decision)? {
+            return Ok((Some(rescued), None));
+        }
         let (queue, repo) = (self.tend()?, &self.site.repo);
         let (stage, tip) = (&queue.head.stage_branch, queue.tip());
         let Some(Halt::Moved { found }) = queue.head.halt.clone() else {

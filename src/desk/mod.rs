@@ -95,7 +95,7 @@ impl Desk {
 
     fn secrets(&self, queue: &Queue) -> Secrets {
         let definition = self.site.definition(&queue.tip().tree);
-        definition.map(|definition| Secrets::of_this_process(&definition.config.gate.pass_env)).unwrap_or_default()
+        definition.map(|definition| Secrets::for_the_line(&definition.config)).unwrap_or_default()
     }
 
     /// The proposal with this number, or the latest one of this branch.

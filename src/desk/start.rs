@@ -29,7 +29,7 @@ pub struct Started {
 
 impl Desk {
     pub fn start(&self, name: &str, observer: &Observer<'_>) -> Result<Started> {
-        let (queue, repo) = (self.tend()?, &self.site.repo);
+        let (queue, repo) = (self.refresh().or_else(|_| self.tend())?, &self.site.repo);
         let name = name.strip_prefix("agent/").unwrap_or(name);
         let branch = format!("agent/{name}");
         if name.len() > 200 || name.starts_with('-') || !repo.is_branch_name(&branch)? {

@@ -40,7 +40,7 @@ impl Updated {
 
 impl Desk {
     pub fn update(&self, from_main: bool) -> Result<Updated> {
-        let (queue, repo) = (self.tend()?, &self.site.repo);
+        let (queue, repo) = (self.refresh().or_else(|_| self.tend())?, &self.site.repo);
         let dir = repo.require_worktree()?;
         self.require_no_operation()?;
         let branch = repo.git_here().args(["branch", "--show-current"]).text()?;

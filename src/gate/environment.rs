@@ -25,36 +25,56 @@ const CARGO_FOLDERS: [(&str, &str); 2] = [("CARGO_TARGET_DIR", "target-dir"), ("
 
 /// One caller's values of the `pass_env` variables; `None` where it has none. They live in memory only.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Secrets(BTreeMap<String, Option<String>>);
+pub struct Secrets {
+    for_steps: Values,
+    /// These change no verdict of the gate, so they are no part of the digest.
+    for_the_reviewer: Values,
+}
+
+type Values = BTreeMap<String, Option<String>>;
+
+fn values_of<'a>(names: impl IntoIterator<Item = &'a String>) -> Values {
+    names.into_iter().map(|name| (name.clone(), std::env::var(name).ok())).collect()
+}
 
 impl Secrets {
     pub fn of_this_process<'a>(names: impl IntoIterator<Item = &'a String>) -> Self {
-        Self(names.into_iter().map(|name| (name.clone(), std::env::var(name).ok())).collect())
+        Self { for_steps: values_of(names), for_the_reviewer: Values::new() }
+    }
+
+    /// All that the line needs under these settings.
+    pub fn for_the_line(config: &Config) -> Self {
+        let reviewers: Vec<_> = config.review.iter().flat_map(crate::review::pass_env).collect();
+        Self { for_steps: values_of(&config.gate.pass_env), for_the_reviewer: values_of(&reviewers) }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.for_steps.is_empty() && self.for_the_reviewer.is_empty()
     }
 
     /// A name that the caller did not know of, as in a proposal's own gate, has this process's value.
     pub fn get(&self, name: &str) -> Option<String> {
-        self.0.get(name).cloned().unwrap_or_else(|| std::env::var(name).ok())
+        self.value(name).cloned().unwrap_or_else(|| std::env::var(name).ok())
+    }
+
+    fn value(&self, name: &str) -> Option<&Option<String>> {
+        self.for_steps.get(name).or_else(|| self.for_the_reviewer.get(name))
     }
 
     /// Takes over the values that `other` has: all of them, or only those that are missing here.
     pub fn absorb(&mut self, other: &Self, overrule: bool) {
-        for (name, value) in &mut self.0 {
-            if let Some(theirs @ Some(_)) = other.0.get(name).filter(|_| overrule || value.is_none()) {
+        for (name, value) in self.for_steps.iter_mut().chain(&mut self.for_the_reviewer) {
+            if let Some(theirs @ Some(_)) = other.value(name).filter(|_| overrule || value.is_none()) {
                 value.clone_from(theirs);
             }
         }
     }
 
     pub fn digest(&self) -> String {
-        if self.is_empty() {
+        if self.for_steps.is_empty() {
             String::new()
         } else {
-            blake3::hash(format!("{:?}", self.0).as_bytes()).to_hex()[..16].to_owned()
+            blake3::hash(format!("{:?}", self.for_steps).as_bytes()).to_hex()[..16].to_owned()
         }
     }
 }

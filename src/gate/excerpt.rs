@@ -44,10 +44,13 @@ fn pick(log: &[u8]) -> String {
     };
     let total = lines().count();
     let latest_start = total.saturating_sub(AROUND_THE_COMPLAINT + AT_THE_END);
-    let start = lines().position(is_complaint).map_or(latest_start, |index| index.saturating_sub(2).min(latest_start));
+    let start = lines()
+        .position(is_complaint)
+        .filter(|_| latest_start > 0)
+        .map_or(latest_start, |index| index.saturating_sub(2));
     let shorten = |line| text::fit(&readable(line), COLUMNS);
     let mut picked: Vec<_> = lines().skip(start).take(AROUND_THE_COMPLAINT).map(shorten).collect();
-    let left_out = latest_start - start;
+    let left_out = latest_start.saturating_sub(start);
     picked.extend((left_out > 0).then(|| format!("[{} left out]", text::count(left_out, "line"))));
     let end: Vec<_> = lines().rev().take(total.saturating_sub(start + AROUND_THE_COMPLAINT + left_out)).collect();
     picked.extend(end.into_iter().rev().map(shorten));

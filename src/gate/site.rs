@@ -11,6 +11,9 @@ use crate::git::Repo;
 use crate::queue::{Oid, Tip};
 use crate::store::{Cache, Store};
 
+/// Folders that never hold a project's own sources.
+const INSTALLED: [&str; 4] = ["node_modules", ".venv", ".tox", "__pycache__"];
+
 #[derive(Clone)]
 pub struct Site {
     pub repo: Repo,
@@ -44,6 +47,19 @@ impl Site {
 
     pub fn reviews_decide(&self, stage: &Tip) -> bool {
         self.definition(&stage.tree).is_ok_and(|definition| definition.config.approval == ApprovalPolicy::Review)
+    }
+
+    /// A commit of the caller's work as it is. Dependencies, build output and `copy` files are not work, even where
+    /// nothing ignores them: a slot must have its own, and a secret must not reach the object store.
+    pub fn snapshot(&self, stage: &Tip, head: &Oid) -> Result<Oid> {
+        let gate = self.definition(&stage.tree)?;
+        let (keep, copy) = (
+            &gate.config.gate.keep,
+            gate.config.gate.copy.iter().map(|path| format!("/{}", path.trim_start_matches("./"))),
+        );
+        let anchored: Vec<_> =
+            INSTALLED.iter().map(|name| format!("{name}/")).chain(["/target/".to_owned()]).chain(copy).collect();
+        self.repo.snapshot(head, keep.patterns().iter().chain(&anchored))
     }
 
     /// The person's own checkout.

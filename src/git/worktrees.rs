@@ -76,8 +76,9 @@ impl Repo {
             .collect())
     }
 
-    /// A commit of the caller's worktree as it is, untracked files included. Its index is left alone.
-    pub fn snapshot(&self, head: &Oid) -> Result<Oid> {
+    /// A commit of the caller's worktree as it is, untracked files included unless a pattern of `left_out` names
+    /// them. Its index is left alone.
+    pub fn snapshot<'a>(&self, head: &Oid, left_out: impl Iterator<Item = &'a String>) -> Result<Oid> {
         let scratch = tempfile::tempdir().context("could not make a temporary folder")?;
         let (index, real) = (scratch.path().join("index"), self.git_dir.join("index"));
         // With its time, by which git knows which entries to distrust.
@@ -88,7 +89,13 @@ impl Repo {
         if copied.is_err() {
             git().arg("read-tree").arg(head).run()?;
         }
-        git().config("core.safecrlf=false").args(["add", "--all", "--sparse"]).run()?;
+        let git = || git().config("core.safecrlf=false");
+        git().args(["add", "--update", "--sparse"]).run()?;
+        let excluded = left_out.map(|pattern| format!("--exclude={}", pattern.trim_start_matches("./")));
+        let untracked = git().args(["ls-files", "--others", "--exclude-standard", "-z"]).args(excluded).run()?;
+        if !untracked.is_empty() {
+            git().args(["update-index", "--add", "--replace", "-z", "--stdin"]).input(untracked).run()?;
+        }
         let tree = git().arg("write-tree").oid()?;
         if tree == self.objects.commit(head)?.tree {
             return Ok(head.clone());

@@ -43,11 +43,9 @@ pub fn shell(script: &str) -> Vec<OsString> {
 
 /// This very program, even if an upgrade has replaced its file.
 pub fn own_program() -> Result<Command> {
-    let path = if cfg!(target_os = "linux") {
-        "/proc/self/exe".into()
-    } else {
-        std::env::current_exe().context("could not find esclusa")?
-    };
+    let path = std::env::current_exe().context("could not find esclusa")?;
+    // By its own name where that still holds, so that `ps` shows it.
+    let path = if cfg!(target_os = "linux") && !path.exists() { "/proc/self/exe".into() } else { path };
     let mut command = Command::new(path);
     command.arg0("esclusa");
     // Whatever our caller left open must not be held by a process that outlives it.

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Failure, Gated, Id, Oid, Outcome, Plan, Queue, Tip};
+use super::{Failure, FailureKind, Gated, Id, Oid, Outcome, Plan, Queue, Tip};
 
 /// Which steps a run covers.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -202,9 +202,12 @@ impl Board {
             match self.seen.get(&arrival) {
                 // Should it reopen, it gets a fresh run.
                 None => self.verdicts.retain(|work, _| work.proposed != commit),
-                // A pass from before the approval is a reuse, and must still be valid.
+                // A pass from before the approval is a reuse, and must still be valid. A mishap gets another try.
                 Some((_, true)) if !was_approved => {
-                    self.verdicts.retain(|work, verdict| work.proposed != commit || !verdict.outcome.is_green());
+                    let stands = |failure: &Failure| failure.kind != FailureKind::Error;
+                    self.verdicts.retain(|work, verdict| {
+                        work.proposed != commit || verdict.outcome.failure.as_ref().is_some_and(stands)
+                    });
                     self.uncovered.retain(|work| work.proposed != commit);
                 }
                 Some(_) => {}

@@ -74,7 +74,7 @@ fn pip_installs_the_project_and_its_test_needs_into_the_slot() {
     let (_, config) = drafted(&[("pyproject.toml", pyproject), ("requirements-dev.txt", ""), ("tests/test_a.py", "")]);
     assert_eq!(
         config.setup[0].run,
-        "python3 -m venv --clear .venv\n.venv/bin/pip install -q -e '.[tests]' -r requirements-dev.txt pytest ruff"
+        "python3 -m venv --clear .venv && echo '*' > .venv/.gitignore\n.venv/bin/pip install -q -e '.[tests]' -r requirements-dev.txt pytest ruff"
     );
     assert!(config.setup[0].paths.covers("requirements-dev.txt"));
     assert_eq!(run(&config, "lint"), ".venv/bin/ruff check --no-fix .");

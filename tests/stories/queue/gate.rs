@@ -38,6 +38,17 @@ fn check_gates_uncommitted_work_merged_with_stage_and_touches_nothing() {
 }
 
 #[test]
+fn check_leaves_out_dependencies_and_copied_secrets_that_nothing_ignores() {
+    let world = World::with_config(&format!("[gate]\ncopy = [\".env\"]\n{}", step("list", "git ls-files", "")));
+    let dir = world.branch("a", &[]);
+    world.write(&dir, &[(".env", "secret"), ("web/node_modules/dep.js", ""), ("web/new.js", "")]);
+    world.git_in(&dir, &["init", "--quiet", "nested"]);
+    let checked = world.run_in(&dir, &["check", "--json"]).ok().json();
+    let listed = std::fs::read_to_string(world.state_dir().join(checked["steps"][0]["log"].as_str().unwrap())).unwrap();
+    assert!(listed.contains("web/new.js") && !listed.contains("dep.js") && !listed.contains(".env"), "{listed}");
+}
+
+#[test]
 fn a_partial_check_runs_what_it_names_and_lands_nothing() {
     let world = World::with_config(
         &[
