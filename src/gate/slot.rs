@@ -82,20 +82,27 @@ impl<'a> Slot<'a> {
                 repo.set_own_ref(&format!("refs/esclusa/slots/{}", self.name), commit, true)?;
                 refs()
             });
-            let checkout = self.checkout();
-            let switch = || {
-                // git rewrites only files whose content differs, though attributes also decide what is written.
-                if checkout.head().is_some_and(|head| self.attributes_differ(&head, commit).unwrap_or(true)) {
-                    checkout.remove_tracked()?;
-                }
-                checkout.switch(commit, keep)
-            };
-            switch().or_else(|_| {
-                // A crash can leave the index unreadable. Without it, every file is written anew.
-                let _ = Checkout::remove(&self.path("git"));
-                checkout.switch(commit, keep)
-            })?;
-            checkout.show_refs(&refs.join().expect("listing refs does not panic")?)
+            self.check_out(commit, keep)?;
+            self.checkout().show_refs(&refs.join().expect("listing refs does not panic")?)
+        })
+    }
+
+    fn check_out(&self, commit: &Oid, keep: &dyn Fn(&str) -> bool) -> Result<()> {
+        let (checkout, objects) = (self.checkout(), &self.site.repo.objects);
+        let before = checkout.head();
+        // git rewrites only files whose content differs, though attributes also decide what is written.
+        let is_stale = before.as_ref().is_some_and(|before| self.attributes_differ(before, commit).unwrap_or(true));
+        let cleared = if is_stale { checkout.remove_tracked() } else { Ok(()) };
+        if cleared.and_then(|()| checkout.switch(commit, keep)).is_ok() {
+            return Ok(());
+        }
+        // A crash can leave the index unreadable. Without it, a tracked `vendor` would pass for a cache.
+        let tree = before.and_then(|before| objects.tip(&before).ok()).map(|tip| tip.tree);
+        let was_tracked = |path: &str| tree.iter().any(|tree| objects.entry(tree, path).is_ok_and(|it| it.is_some()));
+        let _ = Checkout::remove(&self.path("git"));
+        checkout.switch(commit, &|path| keep(path) && !was_tracked(path)).inspect_err(|_| {
+            // No index says which of these files the failed checkout wrote.
+            let _ = ["work", "git"].map(|part| Checkout::remove(&self.path(part)));
         })
     }
 

@@ -104,3 +104,14 @@ fn what_an_earlier_run_left_behind_is_gone() {
     world.land("fine", &[]);
     assert_verdict(&world.attempt("broken", &[("tests/a.sh", "true\n")]), "bounced red");
 }
+
+#[test]
+fn a_deleted_vendor_folder_is_no_cache_even_in_a_slot_that_lost_its_index() {
+    let world = World::with(&[("vendor/dep.sh", "true\n"), ("tests/dep.sh", "sh vendor/dep.sh\n")]);
+    world.land("fine", &[]);
+    world.settle();
+    world.write(&world.slots(), &[("0/git/index", "torn")]);
+    let worktree = world.branch("deleted", &[]);
+    world.sh(&worktree, "git rm -qr vendor; git commit -qm Delete").ok();
+    assert_verdict(&world.decide(world.propose_in(&worktree)), "bounced red");
+}
