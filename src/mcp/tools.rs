@@ -20,7 +20,7 @@ use crate::text;
 const INSTRUCTIONS: &str = "esclusa is this repository's merge queue. `start` a worktree, work and commit there, \
     `check`, `propose`, then `wait`. After a bounce: `update`, fix, commit and `propose` again. Pass your worktree's \
     path to every tool. On the outcome `waiting`, repeat the call. Only a person approves, rejects or promotes: on \
-    `needs_person`, tell them and stop.";
+    `needs_person`, tell them and stop. If one of these tools is turned off, run the `esclusa` command of that name.";
 /// For a wait that has timed out to read where its proposals stand.
 const LAST_LOOK: Duration = Duration::from_secs(5);
 

@@ -10,6 +10,8 @@ use crate::error::Result;
 
 const NAME: &str = "esclusa";
 const CALL_SECONDS: i64 = 600;
+/// These run a worktree's code. Codex confines its commands by default but not its servers, so it uses the commands.
+const RUN_THE_WORK: [&str; 3] = ["check", "propose", "update"];
 
 /// Returns a remark for the person, if there is one.
 pub(super) fn edit(files: &mut Files, tool: Tool, action: Action) -> Result<Option<String>> {
@@ -69,6 +71,7 @@ fn edit_toml(text: &mut String, action: Action) -> Result<bool, String> {
                 ("command", value(NAME)),
                 ("args", value(Array::from_iter(["mcp"]))),
                 ("tool_timeout_sec", value(CALL_SECONDS)),
+                ("disabled_tools", value(Array::from_iter(RUN_THE_WORK))),
             ]);
             if settings.get(SERVERS).is_none_or(Item::is_table) {
                 // Last in the file, and below its closing comments, which would otherwise end up inside our table.

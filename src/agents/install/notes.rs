@@ -14,12 +14,18 @@ pub struct Note {
 }
 
 /// The server cannot tell that its agent is confined, so the person must know.
-const OUTSIDE: &str = "Its sandbox may not confine MCP servers, and then the `check` and `propose` tools run the gate \
-    with your rights. To keep unapproved code in the sandbox, turn the `esclusa` server off; the commands do the same.";
+const OUTSIDE: &str = "If you rely on its sandbox, turn the `esclusa` MCP server off: servers may run outside it, and \
+    so would the gate, on unapproved code. The commands do the same work.";
+const DISABLED: &str = "The MCP tools `check`, `propose` and `update` would run unapproved code outside that sandbox, \
+    so `disabled_tools` in .codex/config.toml turns them off, and Codex uses the commands.";
 
 pub(super) fn setup_steps(tool: Tool, state_dir: &Path) -> Vec<String> {
     let mut steps = trust_and_grants(tool, state_dir);
-    steps.extend((tool != Tool::Copilot).then(|| OUTSIDE.to_owned()));
+    match tool {
+        Tool::Codex => steps.push(DISABLED.to_owned()),
+        Tool::Claude | Tool::Gemini | Tool::Cursor => steps.push(OUTSIDE.to_owned()),
+        Tool::Copilot => {}
+    }
     steps
 }
 

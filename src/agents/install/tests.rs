@@ -78,7 +78,8 @@ fn each_tool_gets_its_documented_settings() {
         assert!(tool == Codex || repo.json(tool.mcp_file())["mcpServers"]["esclusa"]["args"] == json!(["mcp"]));
         assert!(plan.notes.iter().any(|note| note.tool == tool && note.text.contains("\"/repo/.git/esclusa\"")));
     }
-    let codex = "[mcp_servers.esclusa]\ncommand = \"esclusa\"\nargs = [\"mcp\"]\ntool_timeout_sec = 600\n";
+    let codex = "[mcp_servers.esclusa]\ncommand = \"esclusa\"\nargs = [\"mcp\"]\ntool_timeout_sec = 600\n\
+        disabled_tools = [\"check\", \"propose\", \"update\"]\n";
     assert_eq!(repo.read(".codex/config.toml"), codex);
     assert!(repo.read("AGENTS.md").contains("esclusa propose"));
     assert!(repo.read("CLAUDE.md").contains("\n@AGENTS.md\n") && repo.read("GEMINI.md").contains("\n@./AGENTS.md\n"));
