@@ -21,7 +21,7 @@ use crate::queue::{Id, Oid, Queue};
 use crate::store::files::{self, Durability};
 use crate::text;
 
-const TIME: Duration = Duration::from_millis(500);
+const TIME: Duration = Duration::from_secs(1);
 /// With a line this long, `status` has little time to spare.
 const LONG_LINE: usize = 100;
 const TIME_WITH_A_LONG_LINE: Duration = Duration::from_millis(10);
@@ -190,9 +190,9 @@ impl<'a> Search<'a> {
             Vec::new()
         });
         live.retain(|worktree| !worktree.bare && worktree.branch.as_ref() != Some(stage) && repo.owns(&worktree.path));
-        // Reading files is never cached, so it may take only half of the time, or merging might never get any.
+        // Reading files is never cached, so it may not take all of the time, or merging might never get any.
         let (began, time) = (self.began, self.time);
-        let in_time = || time.is_none_or(|time| began.elapsed() < time / 2);
+        let in_time = || time.is_none_or(|time| began.elapsed() < time * 3 / 4);
         let read = in_parallel(&live, |worktree| in_time().then(|| Edits::read(repo, worktree)));
         let work = |(worktree, edits): (&Worktree, Option<Result<_>>)| {
             match &edits {

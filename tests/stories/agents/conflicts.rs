@@ -92,7 +92,7 @@ fn a_search_that_runs_out_of_time_says_so_and_can_be_finished() {
     [("a", HI), ("b", HOLA)].into_iter().for_each(|(name, files)| drop(world.branch(name, files)));
     let git = std::fs::read_link(world.bin.join("git")).unwrap();
     std::fs::remove_file(world.bin.join("git")).unwrap();
-    let slow = format!("#!/bin/sh\n[ \"$1\" != worktree ] || sleep 0.6\nexec {} \"$@\"\n", git.display());
+    let slow = format!("#!/bin/sh\n[ \"$1\" != worktree ] || sleep 1.1\nexec {} \"$@\"\n", git.display());
     world.write(&world.bin, &[("git", &slow)]);
 
     world.run(&["status"]).ok().says("cut short; `esclusa status --all-conflicts` finishes it");
