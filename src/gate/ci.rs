@@ -17,8 +17,8 @@ use crate::queue::{Failure, FailureKind, Oid, Origin, Proposal, Queue, StepStatu
 use crate::text;
 
 const BRANCHES: &str = "esclusa/ci/";
-/// Before each further try of a push that failed.
-const PUSH_PAUSES: [Duration; 3] = [Duration::from_millis(250), Duration::from_secs(1), Duration::from_secs(4)];
+/// Milliseconds before each further try of a push that failed, as far as they are shorter than the step's timeout.
+const PUSH_PAUSES: [u64; 6] = [250, 1000, 4000, 10_000, 15_000, 30_000];
 
 impl Site {
     pub fn remote(&self, name: &str) -> Result<Remote> {
@@ -71,7 +71,7 @@ impl<'a> Ci<'a> {
         let forge = Forge::behind(&remote, config.forge.as_ref())?;
         let mut retries = 0;
         loop {
-            let push = || self.push(&remote, &parent, cancel).map(Arc::new);
+            let push = || self.push(&remote, &parent, step, note, cancel).map(Arc::new);
             let scratch = match retries {
                 0 => match &mut *self.first_push.lock().expect("no holder panics") {
                     Some(scratch) => scratch.clone(),
@@ -126,15 +126,28 @@ impl<'a> Ci<'a> {
     }
 
     /// Each push is a new commit, since a forge keeps every earlier run's result on a commit.
-    fn push(&self, remote: &Remote, parent: &Oid, cancel: &Cancel) -> Result<Scratch> {
-        let (site, mut pauses) = (self.run.site, PUSH_PAUSES.iter());
+    fn push(
+        &self,
+        remote: &Remote,
+        parent: &Oid,
+        step: &Step,
+        note: &dyn Fn(&str),
+        cancel: &Cancel,
+    ) -> Result<Scratch> {
+        let site = self.run.site;
+        let mut pauses = PUSH_PAUSES.map(Duration::from_millis).into_iter().filter(|pause| *pause < step.timeout.0);
         loop {
             let branch = format!("{BRANCHES}{:016x}", fastrand::u64(..));
             let message =
                 format!("Gate {}\n\nA candidate on {branch}. It never lands.\n", self.run.trial.proposed.short());
             let commit = site.repo.commit(&NewCommit::scratch(&self.phase.tree, &[parent], &message))?;
             match Scratch::push(&site.store, remote, branch_ref(&branch), commit, cancel) {
-                Err(_) if pauses.next().is_some_and(|pause| cancel.sleep(*pause)) => {}
+                Err(error) if let Some(pause) = pauses.next() => {
+                    note(&error.message);
+                    if !cancel.sleep(pause) {
+                        return Err(error);
+                    }
+                }
                 pushed => return pushed,
             }
         }

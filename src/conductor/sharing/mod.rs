@@ -36,6 +36,8 @@ pub(super) struct Sharing {
     claim: Option<Held>,
     /// The latest arrival whose commits were looked for among other clones' squashes.
     compared: u64,
+    /// The latest arrival of commits of `main` after which the remote was read.
+    pulled: u64,
 }
 
 impl Sharing {
@@ -81,9 +83,12 @@ impl Conductor {
             if is_first {
                 self.sweep_the_remote();
             }
+            // What a person has pulled into `main` is usually on the remote's `stage` already.
+            let pulled = self.queue.open().filter(|p| p.is_persons_own()).map(|p| p.arrival).max().unwrap_or_default();
+            let has_pulled = pulled > std::mem::replace(&mut self.sharing.pulled, pulled);
             // A `check` must not wait for the network.
-            let starts = is_first && self.board.requests.is_empty() && !self.sharing.holds;
-            if !(starts || is_resumed || (has_rung && self.sharing.holds) || asked.is_some()) {
+            let is_due = (is_first || has_pulled) && self.board.requests.is_empty() && !self.sharing.holds;
+            if !(is_due || is_resumed || (has_rung && self.sharing.holds) || asked.is_some()) {
                 return Ok(());
             }
             if is_resumed {

@@ -44,11 +44,11 @@ impl Desk {
     /// Leaves out what a squashed or rebased pull request has brought to `main`, and returns the last such commit.
     fn list_unpromoted(&self, shown: &mut Promotable) -> Result<Option<Oid>> {
         let (repo, prefix) = (&self.site.repo, format!("{PROMOTED_TRAILER}: "));
-        let (mut promoted, mut commits) = (None, Vec::new());
+        let (mut promoted, mut commits) = (Vec::new(), Vec::new());
         for commit in repo.rev_list(&["--first-parent"], &shown.stage.tip.commit, &[&shown.from]).oids()? {
-            if promoted.as_ref() == Some(&commit) {
+            if promoted.contains(&commit) {
                 shown.commits = commits;
-                return Ok(promoted);
+                return Ok(Some(commit));
             }
             let details = repo.objects.commit(&commit)?;
             let named = details.message.lines().find_map(|line| Oid::parse(line.strip_prefix(&prefix)?));
@@ -59,7 +59,7 @@ impl Desk {
                 {
                     let tree = repo.objects.commit(main)?.tree;
                     let is_true = repo.objects.commit(&named).is_ok_and(|named| named.tree == tree);
-                    promoted = promoted.or(is_true.then_some(named));
+                    promoted.extend(is_true.then_some(named));
                 }
                 _ => commits.push(CommitLine::new(commit, details.subject())),
             }

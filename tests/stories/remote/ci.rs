@@ -54,6 +54,7 @@ fn candidates_wait_side_by_side_and_a_crash_leaves_no_branch() {
     with_ci(&world, report, || drop(world.approve(&ids).ok()));
     world.settle();
     assert_eq!((world.landed(), world.leftovers()), (ids, String::new()));
+    assert_eq!(world.git(&["for-each-ref", "refs/remotes/origin/esclusa"]), "");
 }
 
 #[test]
@@ -83,6 +84,24 @@ fn a_missing_check_or_a_forge_that_is_down_blames_nobody() {
     mock.set_down(true);
     world.approve(&[id]).exits(3);
     assert_eq!((world.state(id).as_str(), &world.show(id)["reason"]["kind"]), ("held", &json!("error")));
+}
+
+#[test]
+fn a_push_for_the_ci_outlasts_a_short_outage() {
+    let mock = MockForge::start();
+    let world = on_the_ci(&mock, "", "");
+    let report = |commit: &str, _| mock.post_status(commit, "gate", "success");
+    with_ci(&world, report, || {
+        world.mark("down");
+        let id = world.propose("a", &[]);
+        wait_until("the failed push", || {
+            world.files_with("the wire is cut").iter().any(|log| log.ends_with("0-test.log"))
+        });
+        world.unmark("down");
+        world.approve(&[id]).ok();
+    });
+    world.settle();
+    assert_eq!((world.leftovers(), world.state_dir().join("scratch").read_dir().unwrap().count()), (String::new(), 0));
 }
 
 #[test]

@@ -21,6 +21,10 @@ fn from_a_proposal_to_a_protected_main() {
     world.begin(&[("esclusa.toml", CONFIG)]);
     world.git(&["push", "--quiet", "origin", "main"]);
     gitea.protect("main", &["gate"]);
+    // The refs with which clones take turns.
+    world.git(&["push", "--quiet", "origin", "stage:refs/esclusa/turns/1-2-3"]);
+    assert!(world.leftovers().ends_with("turns/1-2-3"));
+    world.git(&["push", "--quiet", "origin", ":refs/esclusa/turns/1-2-3"]);
 
     let report =
         |commit: &str, passed| gitea.post_status(commit, "gate", if passed { "success" } else { "failure" }, "");

@@ -123,7 +123,6 @@ fn a_kill_around_the_push_lands_once() {
         let id = one.propose(point, &[("tests/slow.sh", &hold(point))]);
         one.approve_with(&[id], &["--no-wait"]).ok();
         one.await_mark(&format!("{point}.started"));
-        two.git(&["fetch", "--quiet"]);
         if point.contains("adoption") || point.contains("scratch") {
             two.land(&format!("before-{point}"), &[]);
         }
@@ -151,6 +150,57 @@ fn a_remote_that_was_rewound_stops_the_line_for_a_person() {
     world.person(&["resume"]).ok();
     world.run(&["wait", "2"]).ok();
     assert_eq!(world.remote_landings(), ["a", "b"]);
+}
+
+#[test]
+fn a_person_can_follow_a_rewritten_remote_and_keeps_what_it_dropped() {
+    let world = World::founder(&shared(""));
+    world.land("a", &[]);
+    world.settle();
+    let dropped = world.tip("stage");
+    world.on_remote(&["update-ref", "refs/heads/stage", "main"]);
+    world.plain_clone().push_by_hand("stage", "stage", &[("other.txt", "")]);
+    world.person(&["promote", "--yes"]).exits(1).says("esclusa resume --accept");
+    let rescued = world.person(&["resume", "--accept", "--json"]).ok().json();
+    assert_eq!(
+        (world.tip(rescued["rescued"].as_str().unwrap()), world.tip("stage")),
+        (dropped, world.remote_tip("stage"))
+    );
+    world.land("b", &[]);
+    assert_eq!(world.remote_landings(), ["by-hand", "b"]);
+}
+
+#[test]
+fn a_tip_with_broken_settings_is_repaired_through_the_remote() {
+    let world = World::founder(&shared(""));
+    world.plain_clone().push_by_hand("stage", "stage", &[("esclusa.toml", "broken")]);
+    world.person(&["promote", "--yes"]).exits(1).says("esclusa.toml:1");
+    world.git(&["worktree", "add", "--quiet", "-b", "repair", "../repair", "stage"]);
+    world.commit(&world.root.join("repair"), "repair", &[("esclusa.toml", &shared(""))]);
+    world.approve_with(&[world.propose_in(&world.root.join("repair"))], &["--new-gate"]).ok();
+    assert_eq!(world.remote_landings(), ["by-hand", "repair"]);
+}
+
+#[test]
+#[ignore = "needs Git LFS"]
+fn lfs_files_reach_the_other_clones() {
+    let one = World::founder(&shared(""));
+    let two = one.teammate();
+    [&one, &two].iter().for_each(|world| drop(world.git(&["lfs", "install", "--skip-repo"])));
+    let attributes = (".gitattributes", "*.bin filter=lfs -text\n");
+    one.land("large", &[attributes, ("large.bin", "content\n"), ("tests/large.sh", "grep -x content large.bin\n")]);
+    two.land("b", &[]);
+    assert!(one.on_remote(&["show", "stage:large.bin"]).contains("git-lfs"));
+    assert_eq!(one.git(&["status", "--porcelain"]), "");
+}
+
+#[test]
+#[ignore = "waits for the time limit"]
+fn a_remote_that_never_answers_is_given_up_on() {
+    let world = World::founder(&shared(""));
+    let server = Server::start(|_| Response::Stall);
+    world.git(&["remote", "set-url", "origin", &format!("{}/app.git", server.url())]);
+    world.person(&["promote", "--yes"]).exits(1).says("there was no answer in 30s");
 }
 
 #[test]

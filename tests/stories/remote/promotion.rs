@@ -24,6 +24,17 @@ fn promote_moves_main_on_the_remote_and_here() {
     assert_eq!((one.tip("main"), one.remote_tip("main")), (one.tip("stage"), one.tip("stage")));
 }
 
+#[test]
+fn pulling_what_a_teammate_promoted_leaves_nothing_to_approve() {
+    let one = World::founder(&shared(""));
+    let two = one.teammate();
+    one.land("a", &[]);
+    one.person(&["promote", "--yes"]).ok();
+    two.git(&["pull", "--quiet", "--ff-only"]);
+    two.settle();
+    assert_eq!((&two.status()["proposals"], two.tip("stage")), (&json!([]), one.tip("stage")));
+}
+
 #[cfg(feature = "failpoints")]
 #[test]
 fn a_promotion_that_was_killed_after_its_push_is_finished_by_the_next() {
