@@ -9,7 +9,7 @@ pub const TOKEN_VARIABLES: [&str; 6] =
     ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITEA_TOKEN", "FORGEJO_TOKEN"];
 
 /// Where forges keep what their CI runs. With a `ci` step, these belong to the gate.
-pub(super) const WORKFLOWS: [&str; 6] = [
+pub const WORKFLOWS: [&str; 6] = [
     ".github/workflows",
     ".github/actions",
     ".gitea/workflows",

@@ -2,9 +2,8 @@
 
 use toml::de::{DeTable, DeValue, Deserializer};
 
-use super::forge::WORKFLOWS;
 use super::validate::Place;
-use super::{Config, FILE, Globs, MAX_BYTES};
+use super::{Config, FILE, Globs, MAX_BYTES, WORKFLOWS};
 use crate::error::{Error, Result};
 use crate::text;
 

@@ -189,7 +189,8 @@ impl Desk {
             return Err(nothing());
         }
         proposal.commits.clone_from(&ahead.commits);
-        proposal.untrusted |= self.carries_remote_work(queue, &proposal)?;
+        proposal.untrusted |= self.carries_remote_work(queue, &proposal)?
+            || self.site.changes_workflows(&repo.objects.commit(&proposal.base)?.tree, &details.tree)?;
         if !restores.is_empty() {
             proposal.restore(restores);
         }

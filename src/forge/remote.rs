@@ -81,7 +81,20 @@ impl Remote {
         let git = self.git().durable().arg("fetch").args(options).args(["--no-recurse-submodules", "--refmap=", "--"]);
         self.run("fetch from", git.arg(&self.name).arg(format!("+{name}:{own}")), TRANSFER, &Cancel::default())?;
         let fetched = self.repo.objects.find(&format!("{own}^{{commit}}"))?;
-        fetched.ok_or_else(|| Error::new(format!("{} on {} is no commit", text::line(name), self.name)))
+        let fetched =
+            fetched.ok_or_else(|| Error::new(format!("{} on {} is no commit", text::line(name), self.name)))?;
+        // A file that is still missing fails the run that needs it, and that says which.
+        let _ = self.fetch_lfs_files(&fetched);
+        Ok(fetched)
+    }
+
+    fn fetch_lfs_files(&self, commit: &Oid) -> Result<()> {
+        let search = self.repo.git().args(["grep", "--quiet", "filter=lfs"]).arg(commit);
+        if search.args(["--", "*.gitattributes"]).test()? {
+            let git = self.git().args(["lfs", "fetch", "--include=", "--exclude=", &self.name]).arg(commit);
+            self.run("fetch LFS files from", git, TRANSFER, &Cancel::default())?;
+        }
+        Ok(())
     }
 
     /// Moves the ref `name` to `to` only if it is at `from` (`None`: does not exist).

@@ -8,12 +8,12 @@ use std::time::Duration;
 use super::agenda::Phase;
 use super::command::Stop;
 use super::{Run, Site};
-use crate::config::{FILE, Step};
+use crate::config::{FILE, Step, WORKFLOWS};
 use crate::error::{Error, Result};
 use crate::forge::{CheckState, Checks, Forge, Patience, Remote, Scratch, Waited};
 use crate::git::{NewCommit, branch_ref};
 use crate::process::Cancel;
-use crate::queue::{Failure, FailureKind, Oid, Origin, Proposal, Queue, StepStatus};
+use crate::queue::{Failure, FailureKind, Oid, Origin, Proposal, Queue, Scope, StepStatus};
 use crate::text;
 
 const BRANCHES: &str = "esclusa/ci/";
@@ -31,6 +31,16 @@ impl Site {
             Ok(definition) => definition.config.remote.clone(),
             Err(_) => queue.head.shared.as_ref().map(|shared| shared.remote.clone()),
         }
+    }
+
+    /// Whether `to` has a `ci` step and other workflows than `from`. A workflow can ask for any of the CI's secrets.
+    pub fn changes_workflows(&self, from: &Oid, to: &Oid) -> Result<bool> {
+        if !self.definition(to).is_ok_and(|gate| gate.config.steps.iter().any(|step| !step.ci.is_empty())) {
+            return Ok(false);
+        }
+        let workflows =
+            |tree| WORKFLOWS.iter().map(|path| self.repo.objects.entry(tree, path)).collect::<Result<Vec<_>>>();
+        Ok(workflows(from)? != workflows(to)?)
     }
 }
 
@@ -107,22 +117,32 @@ impl<'a> Ci<'a> {
             return Ok(trial.base.commit.clone());
         }
         let queue = site.store.read()?;
-        let is_approved = queue.open().any(|p| p.commit == trial.proposed && p.approval.is_some());
-        if site.remote_name(&queue).as_deref() != Some(remote) && !is_approved {
-            return Err(Error::new(format!("the accepted {FILE} does not name the remote {}", text::quoted(remote)))
-                .hint("nothing is pushed there until a person has approved that change"));
+        let is_approved = matches!(trial.scope, Scope::Promote { .. })
+            || queue.proposals.iter().any(|p| p.commit == trial.proposed && p.approval.is_some());
+        match if is_approved { None } else { self.why_it_needs_approval(&queue, remote)? } {
+            Some(why) => Err(Error::new(why).hint("it does not go to the CI until a person has approved it")),
+            None => Ok(queue.tip().commit.clone()),
+        }
+    }
+
+    fn why_it_needs_approval(&self, queue: &Queue, remote: &str) -> Result<Option<String>> {
+        let (site, trial) = (self.run.site, self.run.trial);
+        if site.remote_name(queue).as_deref() != Some(remote) {
+            return Ok(Some(format!("the accepted {FILE} does not name the remote {}", text::quoted(remote))));
+        }
+        if site.changes_workflows(&trial.base.tree, &self.phase.tree)? {
+            return Ok(Some("it changes the CI's workflows".to_owned()));
         }
         let is_strange = |p: &&Proposal| p.origin == Origin::Remote && p.approval.is_none();
-        for strange in queue.open().filter(is_strange).filter(|_| !is_approved) {
+        for strange in queue.proposals.iter().filter(is_strange) {
             let shared = site.repo.merge_base(&strange.commit, &trial.proposed)?;
             if let Some(shared) = shared.filter(|shared| strange.commits.contains(shared))
                 && !site.repo.is_ancestor(&shared, &trial.base.ancestry)?
             {
-                return Err(Error::new(format!("it contains proposal {}, which came from elsewhere", strange.id))
-                    .hint("that code does not go to the CI until a person has approved it"));
+                return Ok(Some(format!("it contains proposal {}, which came from elsewhere", strange.id)));
             }
         }
-        Ok(queue.tip().commit.clone())
+        Ok(None)
     }
 
     /// Each push is a new commit, since a forge keeps every earlier run's result on a commit.

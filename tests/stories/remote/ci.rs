@@ -34,7 +34,11 @@ fn the_ci_decides_what_lands() {
     world.person(&["promote", "--yes"]).ok();
 
     let id = world.propose("workflow", &[(".github/workflows/gate.yml", "on: push\n")]);
-    assert_eq!(world.show(id)["flags"], json!(["changes-gate"]));
+    let shown = world.show(id);
+    assert_eq!((&shown["flags"], &shown["gated_after_approval"]), (&json!(["changes-gate"]), &json!(true)));
+    world.run_in(&world.worktree("workflow"), &["check"]).exits(1).says("it changes the CI's workflows");
+    with_ci(&world, report, || drop(world.approve(&[id]).ok()));
+    assert!(world.git(&["log", "-1", "stage"]).contains("passed test, and the old gate"));
 }
 
 #[test]
