@@ -255,7 +255,7 @@ impl Conductor {
             // Tidying can fail and be done next time, with nothing lost.
             let _ = archive(&self.site, tidy::RECENT);
         }
-        self.sweep_the_remote();
+        self.sweep_the_remote(true);
         tidy::prune_now_and_then(&self.site);
         outlook::save(&self.site, &self.queue, &self.board);
         let held = self.site.store.lock()?;

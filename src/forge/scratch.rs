@@ -42,13 +42,14 @@ impl Scratch {
     }
 
     /// Removes those that a crash or a lost connection left. No `Scratch` may be alive.
-    pub fn sweep(store: &Store, open: impl Fn(&str) -> Result<Remote>) {
+    /// Unless this `is_final`, they stay noted: a push that the crash cut off may still arrive.
+    pub fn sweep(store: &Store, is_final: bool, open: impl Fn(&str) -> Result<Remote>) {
         let paths = fs::read_dir(store.path(NOTES)).into_iter().flatten().flatten().map(|entry| entry.path());
         let mut notes: Vec<(Note, _)> = paths.filter_map(|path| Some((files::read_cached(&path)?, path))).collect();
         notes.sort_by(|one, other| one.0.remote.cmp(&other.0.remote));
         for notes in notes.chunk_by(|one, other| one.0.remote == other.0.remote) {
             let names: Vec<_> = notes.iter().map(|(note, _)| note.name.clone()).collect();
-            if open(&notes[0].0.remote).and_then(|remote| remote.delete(&names)).is_ok() {
+            if open(&notes[0].0.remote).and_then(|remote| remote.delete(&names)).is_ok() && is_final {
                 notes.iter().for_each(|(_, path)| drop(fs::remove_file(path)));
             }
         }

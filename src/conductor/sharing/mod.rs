@@ -80,8 +80,8 @@ impl Conductor {
             let is_first = !std::mem::replace(&mut self.sharing.has_started, true);
             let asked = self.queue.head.shared.as_ref().filter(|shared| shared.asked > shared.answered);
             let asked = asked.map(|shared| shared.asked);
-            if is_first {
-                self.sweep_the_remote();
+            if is_first && self.board.requests.is_empty() {
+                self.sweep_the_remote(false);
             }
             // What a person has pulled into `main` is usually on the remote's `stage` already.
             let pulled = self.queue.open().filter(|p| p.is_persons_own()).map(|p| p.arrival).max().unwrap_or_default();
@@ -187,8 +187,8 @@ impl Conductor {
     }
 
     /// No run may be under way.
-    pub(super) fn sweep_the_remote(&mut self) {
+    pub(super) fn sweep_the_remote(&mut self, is_final: bool) {
         self.sharing.claim = None;
-        Scratch::sweep(&self.site.store, |name| self.site.remote(name));
+        Scratch::sweep(&self.site.store, is_final, |name| self.site.remote(name));
     }
 }

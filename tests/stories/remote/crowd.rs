@@ -67,6 +67,8 @@ fn land_together(each: usize, style: &str) {
 
     let mut landed = Vec::new();
     for (clone, world) in worlds.iter().enumerate() {
+        // A conductor that was cut off as it left has not removed its claim. The next one does.
+        world.person(&["resume"]).ok();
         world.settle();
         for number in 0..each {
             match world.state(number as u64 + 1).as_str() {
