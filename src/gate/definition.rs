@@ -16,6 +16,8 @@ pub struct Definition {
     named: Vec<String>,
     files: Files,
     pub digest: String,
+    /// A command or script chooses Cargo's build folder itself, where another checkout may build too.
+    pub picks_cargo_folder: bool,
 }
 
 impl Definition {
@@ -42,7 +44,12 @@ impl Definition {
             named.extend(scripts::run_by(objects, tree, command)?);
         }
         let files = files_in(objects, tree, &named, &config.gate.files)?;
-        Ok(Self { digest: digest(&files), config, named, files })
+        let picks = |text: &str| text.contains("CARGO_TARGET_DIR=") || text.contains("--target-dir");
+        let mut picks_cargo_folder = config.commands().any(picks);
+        for script in named.iter().filter_map(|path| files.get(path)) {
+            picks_cargo_folder |= objects.text(script, config::MAX_BYTES)?.is_some_and(|text| picks(&text));
+        }
+        Ok(Self { digest: digest(&files), picks_cargo_folder, config, named, files })
     }
 
     pub fn owns(&self, path: &str) -> bool {

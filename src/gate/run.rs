@@ -102,6 +102,9 @@ impl Run<'_> {
             let (Some(script), Some(slot), Some(bench)) = (&step.run, &slot, &bench) else {
                 return ci.step(step, log, cancel);
             };
+            if phase.definition.picks_cargo_folder {
+                slot.outdate_rust_builds(&phase.tree)?;
+            }
             let before = self.is_unobserved(phase, step).then(|| untracked_fingerprint(slot));
             let status = bench.step(step, script, log, turn, cancel)?;
             let left = before.map(|before| (step.name.clone(), before != untracked_fingerprint(slot)));

@@ -66,6 +66,17 @@ impl<'a> Slot<'a> {
         Checkout::new(&self.site.repo, self.dir(), self.path("git"), &self.lock)
     }
 
+    /// Cargo takes any build that is newer than the sources for theirs, even one made from another checkout.
+    pub(super) fn outdate_rust_builds(&self, tree: &Oid) -> Result<()> {
+        let (dir, now) = (self.dir(), std::time::SystemTime::now());
+        self.site.repo.objects.walk(tree, &mut |path, entry| {
+            if path.ends_with(".rs") && !entry.is_link() {
+                let _ = File::open(dir.join(path)).and_then(|file| file.set_modified(now));
+            }
+            true
+        })
+    }
+
     /// Leaves exactly `commit` in the slot, plus the untracked paths that `keep` claims.
     pub fn switch(&self, commit: &Oid, keep: &dyn Fn(&str) -> bool) -> Result<()> {
         let repo = &self.site.repo;

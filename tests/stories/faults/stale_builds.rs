@@ -115,3 +115,17 @@ fn a_deleted_vendor_folder_is_no_cache_even_in_a_slot_that_lost_its_index() {
     world.sh(&worktree, "git rm -qr vendor; git commit -qm Delete").ok();
     assert_verdict(&world.decide(world.propose_in(&worktree)), "bounced red");
 }
+
+#[test]
+fn a_shared_cargo_folder_that_the_gates_own_script_picks() {
+    let sysroot = std::process::Command::new("rustc").args(["--print", "sysroot"]).output().unwrap().stdout;
+    let mut world = World::empty();
+    put_first_on_the_path(&mut world, &Path::new(String::from_utf8_lossy(&sysroot).trim()).join("bin"));
+    // The first step stands for the person, who builds good code after the slot's checkout.
+    let script = "#!/bin/sh\nexport CARGO_TARGET_DIR=@MARKS@/shared\ncd \"$1\" && cargo check --offline --quiet\n";
+    let persons = format!("[[step]]\nname = \"person\"\nrun = './gate.sh {:?}'\n", world.repo);
+    let config = format!("{persons}{}needs = [\"person\"]\n", step("./gate.sh ."));
+    let manifest = "[package]\nname = \"it\"\nversion = \"0.1.0\"\nedition = \"2021\"\n";
+    world.begin(&[("esclusa.toml", &config), ("gate.sh", script), ("Cargo.toml", manifest), ("src/lib.rs", "")]);
+    assert_verdict(&world.attempt("broken", &[("src/lib.rs", "compile_error!(\"broken\");\n")]), "bounced red");
+}
