@@ -1,13 +1,19 @@
 //! The commands for looking after a repository.
 
+mod ui;
+
 use super::Context;
 use crate::error::{Exit, Result};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    Ui(ui::Args),
+}
 
 impl Command {
-    pub(super) fn run(self, _context: &Context) -> Result<Exit> {
-        match self {}
+    pub(super) fn run(self, context: &Context) -> Result<Exit> {
+        match self {
+            Self::Ui(args) => args.run(context),
+        }
     }
 }

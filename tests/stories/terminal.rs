@@ -47,6 +47,16 @@ impl Terminal {
         self.keys.write_all(keys.as_bytes()).unwrap();
     }
 
+    pub fn await_no_text(&self, words: &str) {
+        wait_until(&format!("{words:?} off the screen"), || !self.screen().contains(words));
+    }
+
+    pub fn resize(&self, cols: u16, rows: u16) {
+        let mut parser = self.parser.lock().unwrap();
+        parser.screen_mut().set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
+        self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+    }
+
     pub fn exit_code(&mut self) -> u32 {
         wait_until("the command's end", || self.child.try_wait().unwrap().is_some());
         self.child.wait().unwrap().exit_code()

@@ -1,1 +1,5 @@
-//! Looking after a repository: health, cleaning up and figures.
+//! Looking after a repository: watching it, examining it, cleaning it, and leaving it.
+
+mod overview;
+
+pub use overview::{Dossier, Overview};

@@ -1,1 +1,4 @@
-//! The person's desk: the screen, set-up, upkeep and conventions.
+//! The person's side: the screen, set-up, upkeep and the conventions of a command line.
+
+mod picture;
+mod screen;
