@@ -1,5 +1,6 @@
 //! Moves ended proposals out of the hot path, and bounds what logs and passes take.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -9,7 +10,7 @@ use crate::failpoint::failpoint;
 use crate::gate::Site;
 use crate::git::{Checkout, PINS};
 use crate::queue::{Proposal, Queue, State};
-use crate::store::files::TEMPORARY;
+use crate::store::files::{TEMPORARY, size_of};
 
 /// Ended proposals that stay in the queue's file, for `status`.
 pub(super) const RECENT: usize = 16;
@@ -43,24 +44,36 @@ pub fn archive(site: &Site, spared: usize) -> Result<()> {
     failpoint!("unpinned");
     let held = site.store.lock()?;
     let mut queue = site.store.read()?;
-    let archived: std::collections::HashSet<_> = ended.iter().map(|proposal| proposal.arrival).collect();
+    let archived: HashSet<_> = ended.iter().map(|proposal| proposal.arrival).collect();
     queue.proposals.retain(|proposal| !archived.contains(&proposal.arrival));
     site.store.write(&held, &queue).map(drop)
 }
 
-/// Removes old logs and passes, and what crashes left behind. Returns the bytes freed.
+/// Removes what is outdated. Returns the bytes freed.
 pub fn prune(site: &Site) -> Result<u64> {
-    let queue = site.store.read()?;
-    let logs = queue.proposals.iter().flat_map(|proposal| &proposal.steps).filter_map(|run| run.log.as_ref());
-    let in_use: Vec<_> = logs.filter_map(|log| Some(site.store.path(log).parent()?.to_owned())).collect();
-    let is_leftover = |path: &Path| {
-        path.file_name()
-            .and_then(|name| name.to_str())
-            .is_some_and(|name| name.starts_with(TEMPORARY) || name.starts_with("answer-"))
-    };
-    Ok(trim(&site.store.path("logs"), LOG_AGE, LOG_BYTES, |path| !in_use.iter().any(|used| used == path))
-        + trim(&site.cache.path("passes"), PASS_AGE, PASS_BYTES, |_| true)
-        + trim(site.store.dir(), DAY, u64::MAX, is_leftover))
+    let remove = |path: PathBuf| Some(size_of(&path)).filter(|_| Checkout::remove(&path).is_ok());
+    Ok(site.outdated()?.into_iter().filter_map(remove).sum())
+}
+
+impl Site {
+    /// Old logs and passes, and what crashes left behind.
+    pub fn outdated(&self) -> Result<Vec<PathBuf>> {
+        let queue = self.store.read()?;
+        let running = self.store.progress().runs.into_iter().flat_map(|run| run.steps);
+        let steps = queue.proposals.into_iter().flat_map(|proposal| proposal.steps).chain(running);
+        let in_use: HashSet<_> = steps.filter_map(|run| Some(self.store.path(run.log?).parent()?.to_owned())).collect();
+        let is_leftover = |path: &Path| {
+            path.file_name()
+                .and_then(|name| name.to_str())
+                .is_some_and(|name| name.starts_with(TEMPORARY) || name.starts_with("answer-"))
+        };
+        let found = [
+            excess(&self.store.path("logs"), LOG_AGE, LOG_BYTES, |path| !in_use.contains(path)),
+            excess(&self.cache.path("passes"), PASS_AGE, PASS_BYTES, |_| true),
+            excess(self.store.dir(), DAY, u64::MAX, is_leftover),
+        ];
+        Ok(found.concat())
+    }
 }
 
 /// Prunes at most once an hour, so that a queue that only ever runs `check` stays bounded too.
@@ -72,21 +85,17 @@ pub(super) fn prune_now_and_then(site: &Site) {
     }
 }
 
-/// Removes the entries of `folder` that are older than `age`, and the oldest beyond `budget` bytes.
-fn trim(folder: &Path, age: Duration, budget: u64, may_go: impl Fn(&Path) -> bool) -> u64 {
+/// The entries of `folder` that are older than `age`, and the oldest beyond `budget` bytes.
+fn excess(folder: &Path, age: Duration, budget: u64, may_go: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
     let paths =
         fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).filter(|path| may_go(path));
     let mut entries: Vec<(SystemTime, PathBuf)> =
         paths.filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path))).collect();
     entries.sort_by(|one, other| other.cmp(one));
-    let (mut total, mut freed) = (0, 0);
-    for (modified, path) in entries {
-        let size = crate::store::files::size_of(&path);
-        total += size;
-        if (total > budget || modified.elapsed().is_ok_and(|elapsed| elapsed > age)) && Checkout::remove(&path).is_ok()
-        {
-            freed += size;
-        }
-    }
-    freed
+    let mut total = 0;
+    entries.retain(|(modified, path)| {
+        total += size_of(path);
+        total > budget || modified.elapsed().is_ok_and(|elapsed| elapsed > age)
+    });
+    entries.into_iter().map(|(_, path)| path).collect()
 }
