@@ -1,4 +1,4 @@
-use super::{Context, approve, console, render};
+use super::{Context, approve, console, names, render};
 use crate::error::{Exit, Result};
 
 /// Take a landing back, through the gate (a person only)
@@ -6,6 +6,7 @@ use crate::error::{Exit, Result};
 #[command(after_help = "Examples:\n  esclusa revert 3")]
 pub struct Args {
     /// The number or branch of a landed proposal
+    #[arg(add = names::recent_landings())]
     id: String,
     /// Do not ask
     #[arg(short, long)]
