@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 
 use super::app::Message;
 use crate::desk::{ApproveOptions, Desk, Observer, Person, Promotable, Snapshot, explain};
-use crate::error::{Error, Result};
+use crate::error::Error;
 use crate::process::Cancel;
 use crate::queue::{Id, ProposalView};
 use crate::text;
@@ -71,7 +71,7 @@ impl Actions {
         self.spawn(move |desk, person| {
             let show =
                 |snapshot: &Snapshot| drop(send.send(Message::Promoting(snapshot.progress.runs.first().cloned())));
-            let promoted: Result<_> = desk.promote(person, &shown, &Observer { cancel, ..Observer::new(&show) });
+            let promoted = desk.promote(person, &shown, &Observer { cancel, ..Observer::new(&show) });
             Message::Promoted(promoted.map(Box::new))
         });
     }

@@ -142,7 +142,10 @@ impl App {
             Message::Promotable(Ok(shown)) if shown.commits.is_empty() => {
                 self.notice = Some(Ok(format!("nothing to promote: {} has all that has landed", shown.main)));
             }
-            Message::Promotable(Ok(shown)) => drop(self.dialog.get_or_insert(Dialog::Promote(shown))),
+            Message::Promotable(Ok(shown)) => {
+                self.notice = None;
+                self.dialog.get_or_insert(Dialog::Promote(Box::new(shown)));
+            }
             Message::Promotable(Err(error)) => self.notice = Some(Err(error)),
             Message::Promoting(run) => self.promotion = Promotion::Running(run),
             Message::Promoted(promoted) => self.on_promoted(promoted),
@@ -168,6 +171,10 @@ impl App {
             let Promoted { branch, to, reason, steps, .. } = *promoted;
             self.promotion = Promotion::Ended(Outcome { steps, failure: reason.clone() });
             match reason {
+                Some(failure) if failure.old_gate => {
+                    Err(Error::new(format!("{branch} was not moved: {}", explain::cause(&failure)))
+                        .hint("if that change to the gate is meant, run `esclusa promote --new-gate`"))
+                }
                 Some(failure) => Err(Error::new(format!("{branch} was not moved: {}", explain::cause(&failure)))
                     .hint("`s` then `3` shows the logs. Land a fix, then promote again")),
                 None => Ok(format!("{branch} is now at {}", to.short())),

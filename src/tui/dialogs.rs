@@ -23,7 +23,7 @@ pub enum Dialog {
         shown: Box<ProposalView>,
         why: String,
     },
-    Promote(Promotable),
+    Promote(Box<Promotable>),
     /// Leaving while a promotion is being gated.
     Abandon,
     Help,
@@ -101,7 +101,11 @@ impl Dialog {
             }
             Self::Promote(shown) => {
                 let (main, count) = (text::line(&shown.main), text::count(shown.commits.len(), "commit"));
-                let lines = shown.commits.iter().map(|commit| notes::commit(commit, width)).collect();
+                let pushes = shown.shared.as_ref().map(|shared| format!("This pushes {main} to {}.", shared.remote));
+                let old_gate = "The gate was changed outside this clone, so the one from before must pass too.";
+                let remarks = pushes.iter().map(String::as_str).chain(shown.old_gate.as_ref().map(|_| old_gate));
+                let remarks = remarks.flat_map(|remark| paragraph(remark, Style::new().yellow(), width));
+                let lines = remarks.chain(shown.commits.iter().map(|commit| notes::commit(commit, width))).collect();
                 (format!("Move {main} to {}, {count} further?", shown.stage.tip.commit.short()), lines)
             }
             Self::Abandon => {

@@ -76,7 +76,10 @@ impl App {
                 KeyCode::Char('p') if matches!(self.promotion, Promotion::Running(_)) => {
                     return Err(Error::new("a promotion is under way"));
                 }
-                KeyCode::Char('p') => self.actions.prepare_promotion(),
+                KeyCode::Char('p') => {
+                    self.notice = Some(Ok("looking at what can be promoted…".into()));
+                    self.actions.prepare_promotion();
+                }
                 KeyCode::Char('P') => self.actions.set_paused(!self.overview.queue.head.paused),
                 KeyCode::Char('R') => self.feed.refresh(),
                 KeyCode::Char('?') => self.dialog = Some(Dialog::Help),
@@ -191,7 +194,7 @@ impl App {
             (Dialog::Promote(shown), KeyCode::Char('y')) => {
                 self.promotion = Promotion::Running(None);
                 self.go(|_| Some(Item::Stage));
-                self.actions.promote(shown);
+                self.actions.promote(*shown);
             }
             (Dialog::Abandon, KeyCode::Char('y')) => self.is_closed = true,
             (Dialog::Help, _) | (_, KeyCode::Char('n' | 'q')) => {}

@@ -15,7 +15,7 @@ const PALETTE: [&str; 8] = ["#16181d", "#f07178", "#98d17c", "#e9c46a", "#6ea8f7
 const SELECTION: &str = "#2c4f8a";
 
 const STEPS: &str = "[[step]]\nname = \"lint\"\nrun = \"sleep 0.4; for file in src/*.sh; do sh -n $file; done\"\n\
-    [[step]]\nname = \"test\"\nrun = \"sleep 5; ./gate.sh\"\n";
+    [[step]]\nname = \"test\"\nrun = \"sleep 4; ./gate.sh\"\n";
 const PRICES: &str = "# Prices are whole cents.\n\nprice_of() {\n    grep \"^$1 \" prices.txt | cut -d ' ' -f 2\n}\n\n\
     total() {\n    sum=0\n    for item in \"$@\"; do\n        sum=$((sum + $(price_of \"$item\")))\n    done\n    echo \"$sum\"\n}\n";
 const DISCOUNT: &str = "}\n\n# Ten percent off from ten items on.\ndiscounted() {\n    if [ \"$1\" -ge 10 ]; then\n        \
