@@ -9,7 +9,7 @@ use esclusa::store::Store;
 
 use super::ordeal::Kind::{Clashing, Conflicting, Plain, Red};
 use super::ordeal::{Kind, Ordeal};
-use super::tools::read;
+use super::tools::{number_from_environment, read};
 use crate::world::World;
 
 struct Scenario {
@@ -158,8 +158,8 @@ fn two_kills_at_every_point_break_no_promise() {
 #[test]
 #[ignore = "takes minutes"]
 fn a_kill_at_each_single_visit_breaks_no_promise() {
-    const MOST_VISITS: usize = 12;
-    let census: Vec<_> = points().into_iter().map(|point| (point, ".".repeat(MOST_VISITS))).collect();
+    let most_visits = usize::try_from(number_from_environment("ESCLUSA_VISITS", 12)).unwrap();
+    let census: Vec<_> = points().into_iter().map(|point| (point, ".".repeat(most_visits))).collect();
     let mut runs = 0;
     for scenario in &SCENARIOS {
         for ((point, _), visits) in census.iter().zip(play(scenario, &census)) {
