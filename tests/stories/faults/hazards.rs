@@ -102,7 +102,7 @@ fn a_failing_git_is_never_a_verdict() {
         real.display()
     );
     world.write(&world.bin, &[("git", &script)]);
-    for (index, command) in ["merge-tree", "read-tree", "diff-files", "commit-tree"].into_iter().enumerate() {
+    for (index, command) in ["merge-tree", "checkout", "diff-files", "commit-tree"].into_iter().enumerate() {
         world.mark(&format!("fail-{command}"));
         let proposal = world.attempt(&format!("b{index}"), &[]);
         assert_verdict(&proposal, "held error");
