@@ -63,7 +63,7 @@ impl Actions {
     }
 
     pub fn prepare_promotion(&mut self) {
-        self.spawn(|desk, _| Message::Promotable(desk.promotable()));
+        self.spawn(|desk, _| Message::Promotable(desk.promotable().map(Box::new)));
     }
 
     pub fn promote(&mut self, shown: Promotable) {

@@ -29,7 +29,7 @@ pub enum Message {
     Read(Box<Reading>),
     Logs(Item, Page),
     Done(Result<String>),
-    Promotable(Result<Promotable>),
+    Promotable(Result<Box<Promotable>>),
     Promoting(Option<RunProgress>),
     Promoted(Result<Box<Promoted>>),
     Close,
@@ -144,7 +144,7 @@ impl App {
             }
             Message::Promotable(Ok(shown)) => {
                 self.notice = None;
-                self.dialog.get_or_insert(Dialog::Promote(Box::new(shown)));
+                self.dialog.get_or_insert(Dialog::Promote(shown));
             }
             Message::Promotable(Err(error)) => self.notice = Some(Err(error)),
             Message::Promoting(run) => self.promotion = Promotion::Running(run),
@@ -186,8 +186,10 @@ impl App {
     pub fn go(&mut self, choose: impl Fn(&[Item]) -> Option<Item>) {
         let Some(item) = choose(&self.items).filter(|item| *item != self.cursor) else { return };
         let earlier = self.earlier.as_ref().filter(|(_, at)| at.elapsed() < REACTION);
+        let meant = earlier.and_then(|(items, _)| choose(items)?.id());
+        // A second quick move starts from where the first went astray.
         self.is_doubtful =
-            earlier.and_then(|(items, _)| choose(items)?.id()).is_some_and(|meant| Some(meant) != item.id());
+            meant.is_some_and(|meant| Some(meant) != item.id()) || (self.is_doubtful && earlier.is_some());
         (self.cursor, self.seen, self.reading, self.logs) = (item, None, None, None);
         self.pane.rewind();
         // Even if the cursor is back before the next draw, the reader must know that its answer was dropped.

@@ -74,6 +74,7 @@ impl Dialog {
             let inner = block.inner(area);
             frame.set_cursor_position((inner.x + last.width().min(width) as u16, inner.bottom().saturating_sub(1)));
         }
+        frame.buffer_mut().set_style(screen, Style::new().dim().not_bold());
         frame.render_widget(Clear, area);
         frame.render_widget(Paragraph::new(lines).block(block), area);
     }

@@ -134,6 +134,7 @@ fn footing(app: &App, width: usize) -> Vec<Line<'static>> {
     match &app.notice {
         Some(Ok(done)) => return vec![cut(vec![format!(" {}", text::line(done)).green().bold()], width)],
         Some(Err(error)) => return complaint(error, Style::new().red(), width),
+        None if app.dialog.is_some() => return vec![Line::default()],
         None => {}
     }
     let is_open = app.cursor.id().and_then(|id| app.view(id)).is_some_and(|view| view.state.is_open());

@@ -22,9 +22,20 @@ pub fn style_of(view: &ProposalView) -> Style {
         State::Landed => Style::new().green(),
         State::Bounced | State::Rejected => Style::new().red(),
         State::Proposed if view.forecast == Some(Outlook::Red) => Style::new().red(),
+        State::Proposed if view.forecast == Some(Outlook::Green) => Style::new().green(),
         State::Proposed | State::Held => Style::new().yellow(),
         State::Queued => Style::new().cyan(),
         State::Withdrawn | State::Superseded => Style::new().dim(),
+    }
+}
+
+/// Its state and where it stands, for places that name it already.
+pub fn verdict(view: &ProposalView) -> String {
+    match view.state {
+        State::Proposed | State::Queued => explain::standing(view),
+        State::Withdrawn => view.state.name().to_owned(),
+        State::Landed | State::Superseded => format!("{} {}", view.state.name(), explain::standing(view)),
+        State::Held | State::Bounced | State::Rejected => format!("{}: {}", view.state.name(), explain::standing(view)),
     }
 }
 
@@ -88,7 +99,7 @@ fn name_of(app: &App, view: &ProposalView, digits: usize) -> Vec<Span<'static>> 
     let gap = " ".repeat(10_usize.saturating_sub(name.width()) + 1);
     vec![
         mark,
-        Span::styled(sign, style_of(view)),
+        Span::styled(sign, if view.state == State::Proposed { Style::new().yellow() } else { style_of(view) }),
         Span::styled(
             format!(" {:>digits$} {name}{gap}", view.id),
             if view.state.is_open() { style.bold() } else { style },
@@ -99,20 +110,14 @@ fn name_of(app: &App, view: &ProposalView, digits: usize) -> Vec<Span<'static>> 
 
 fn standing_of(app: &App, view: &ProposalView) -> Vec<Span<'static>> {
     if !view.state.is_open() {
-        let joint = if matches!(view.state, State::Bounced | State::Rejected) { ":" } else { "" };
-        let words = format!("{}{joint} {}", view.state.name(), explain::standing(view));
-        return vec![Span::styled(words.trim_end().to_owned(), style_of(view))];
+        return vec![Span::styled(verdict(view), style_of(view))];
     }
     let mut spans = Vec::new();
     spans.extend((!view.flags.is_empty()).then(|| "⚑ ".yellow().bold()));
     let run = app.run_of(Item::Proposal(view.id));
     match run {
         Some(run) => spans.extend(progress(run)),
-        None if view.state == State::Held => spans.push(format!("held: {}", explain::standing(view)).yellow()),
-        None if view.state == State::Proposed && view.forecast == Some(Outlook::Green) => {
-            spans.push(explain::standing(view).green());
-        }
-        None => spans.push(Span::styled(explain::standing(view), style_of(view))),
+        None => spans.push(Span::styled(verdict(view), style_of(view))),
     }
     // The estimate is as old as the last news.
     let left = view.expected_seconds.map(|seconds| seconds - app.overview.taken.elapsed().as_secs_f64());

@@ -78,7 +78,7 @@ fn of_proposal(app: &App, dossier: &Dossier, width: usize) -> Vec<Vec<Line<'stat
     let heading = [
         paragraph(&text::line(&view.title), Style::new().bold(), width),
         paragraph(&by, Style::new().dim(), width),
-        paragraph(&explain::headline(view), style_of(view), width),
+        paragraph(&line::verdict(view), style_of(view), width),
         if view.state.is_open() { flags(view, width) } else { Vec::new() },
     ];
     let mut commits: Vec<_> = dossier.commits.iter().map(|line| commit(line, width)).collect();

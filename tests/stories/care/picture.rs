@@ -15,7 +15,16 @@ const PALETTE: [&str; 8] = ["#16181d", "#f07178", "#98d17c", "#e9c46a", "#6ea8f7
 const SELECTION: &str = "#2c4f8a";
 
 const STEPS: &str = "[[step]]\nname = \"lint\"\nrun = \"sleep 0.4; for file in src/*.sh; do sh -n $file; done\"\n\
-    [[step]]\nname = \"test\"\nrun = \"sleep 4; ./gate.sh\"\n";
+    [[step]]\nname = \"test\"\nrun = \"sleep 4; ./gate.sh\"\n[review]\nrun = \"./review.sh\"\n";
+/// A stand-in, with one remark to make.
+const REVIEWER: &str = r#"#!/bin/sh
+if grep -q '+discounted()'; then
+    echo '{"verdict": "pass", "summary": "Both sides of the limit are tested.", "findings": [{"file": "src/prices.sh",
+        "line": 10, "severity": "minor", "message": "This rounds down to whole cents."}]}'
+else
+    echo '{"verdict": "pass", "summary": "Nothing to add.", "findings": []}'
+fi
+"#;
 const PRICES: &str = "# Prices are whole cents.\n\nprice_of() {\n    grep \"^$1 \" prices.txt | cut -d ' ' -f 2\n}\n\n\
     total() {\n    sum=0\n    for item in \"$@\"; do\n        sum=$((sum + $(price_of \"$item\")))\n    done\n    echo \"$sum\"\n}\n";
 const DISCOUNT: &str = "}\n\n# Ten percent off from ten items on.\ndiscounted() {\n    if [ \"$1\" -ge 10 ]; then\n        \
@@ -26,6 +35,7 @@ const DISCOUNT: &str = "}\n\n# Ten percent off from ten items on.\ndiscounted() 
 fn draw_the_pictures() {
     let world = World::with(&[
         ("esclusa.toml", STEPS),
+        ("review.sh", REVIEWER),
         ("src/prices.sh", PRICES),
         ("prices.txt", "tea 300\ncake 450\n"),
         ("tests/prices.sh", ". src/prices.sh\n[ \"$(total tea cake)\" = 750 ]\n"),
@@ -50,14 +60,14 @@ fn draw_the_pictures() {
     propose("receipts", "Print receipts", &[("tests/receipts.sh", &hold("receipts"))]);
 
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let sizes = [("docs/ui.svg", 132, 36), ("target/ui-80x24.svg", 80, 24), ("target/ui-160x50.svg", 160, 50)];
+    let sizes = [("docs/ui.svg", 132, 42), ("target/ui-80x24.svg", 80, 24), ("target/ui-160x50.svg", 160, 50)];
     let screens = sizes.map(|(_, cols, rows)| Terminal::open(&world, &["ui"], cols, rows));
     let save = |screen: &Terminal, name: &str, words: &str| {
         screen.await_text(words);
         std::fs::write(root.join(name), svg(screen.parser.lock().unwrap().screen())).unwrap();
     };
     for (screen, (name, ..)) in screens.iter().zip(sizes) {
-        screen.await_text("to go");
+        screen.await_text("test 1.");
         save(screen, name, "Ten percent");
     }
     let [_, mut small, _] = screens;

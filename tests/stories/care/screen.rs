@@ -187,3 +187,34 @@ fn an_idle_screen_is_never_woken() {
     rustix::process::kill_process(pid, rustix::process::Signal::TERM).unwrap();
     assert_eq!(screen.exit_code(), 0);
 }
+
+#[test]
+fn findings_sit_in_the_diff_and_a_clash_is_shown_beside_it() {
+    let verdict = r#"{"verdict": "changes", "summary": "Risky.", "findings": [
+        {"file": "tests/caller.sh", "line": 2, "severity": "major", "message": "about to be renamed"}]}"#;
+    let world = World::with(&[
+        ("esclusa.toml", &format!("{CONFIG}[review]\nrun = './review.sh'\n")),
+        ("review.sh", &format!("#!/bin/sh\ncat >/dev/null\necho '{verdict}'\n")),
+    ]);
+    world.propose("rename", &[("lib.sh", "welcome() { echo hello; }\n"), ("tests/lib.sh", "true\n")]);
+    world.propose("caller", &[("tests/caller.sh", ". ./lib.sh\ngreet\n")]);
+    world.settle();
+    let mut screen = Terminal::open(&world, &["ui"], 160, 50);
+    screen.await_text("+welcome()");
+    // A click on the second proposal's row.
+    screen.press_for("\x1b[<0;12;5M\x1b[<0;12;5m", "┃ major: about to be renamed");
+    screen.await_text("green alone, but red with proposal 1");
+    screen.await_text("│ -greet()");
+}
+
+#[test]
+fn the_line_is_paused_and_resumed_and_a_commit_on_main_is_noticed() {
+    let world = World::new();
+    let mut screen = world.screen("nothing is waiting");
+    screen.press_for("P", "P resumes it");
+    world.commit(&world.repo, "By hand", &[("hand.txt", "x")]);
+    screen.press_for("R", "By hand");
+    screen.press_for("n", "hand.txt");
+    screen.press_for("a", "1 approved");
+    screen.press_for("P", "landed as");
+}
