@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use ratatui::crossterm::event::Event;
 use ratatui::layout::Rect;
 
 use super::actions::Actions;
+use super::aim::Aim;
 use super::dialogs::Dialog;
 use super::feed::Feed;
 use super::page::Page;
@@ -19,9 +20,6 @@ use crate::error::{Error, Result};
 use crate::queue::{Id, Outcome, ProposalView, State, StepRun};
 use crate::store::RunProgress;
 use crate::text;
-
-/// A key that comes this soon after the list changed was probably aimed at the list as it was.
-const REACTION: Duration = Duration::from_millis(700);
 
 pub enum Message {
     Input(Event),
@@ -71,11 +69,8 @@ pub struct Places {
 pub struct App {
     pub overview: Arc<Overview>,
     pub items: Vec<Item>,
-    /// The list as it was before its last change.
-    earlier: Option<(Vec<Item>, Instant)>,
     pub cursor: Item,
-    /// The cursor may not be where the person meant to put it, so approval asks first.
-    pub is_doubtful: bool,
+    pub aim: Aim,
     /// The proposal as it was last drawn. Decisions are about this and nothing else.
     pub seen: Option<ProposalView>,
     /// Each as it was seen when it was marked.
@@ -108,9 +103,8 @@ impl App {
         Ok(Self {
             items: items_of(&overview, cursor),
             overview,
-            earlier: None,
             cursor,
-            is_doubtful: false,
+            aim: Aim::default(),
             seen: None,
             marked: Vec::new(),
             reading: None,
@@ -156,10 +150,7 @@ impl App {
     fn on_news(&mut self, overview: Arc<Overview>) {
         let items = items_of(&overview, self.cursor);
         if items != self.items {
-            let before = std::mem::replace(&mut self.items, items);
-            // After several changes in a row, the person still has the list from before the first in mind.
-            let earlier = self.earlier.take().filter(|(_, at)| at.elapsed() < REACTION);
-            self.earlier = Some((earlier.map_or(before, |(items, _)| items), Instant::now()));
+            self.aim.list_changed(std::mem::replace(&mut self.items, items), Instant::now());
         }
         self.marked.retain(|marked| overview.view(marked.id).is_some_and(|view| view.state.is_open()));
         (self.overview, self.trouble) = (overview, None);
@@ -185,11 +176,7 @@ impl App {
     /// Moves the cursor to what `choose` picks from the list.
     pub fn go(&mut self, choose: impl Fn(&[Item]) -> Option<Item>) {
         let Some(item) = choose(&self.items).filter(|item| *item != self.cursor) else { return };
-        let earlier = self.earlier.as_ref().filter(|(_, at)| at.elapsed() < REACTION);
-        let meant = earlier.and_then(|(items, _)| choose(items)?.id());
-        // A second quick move starts from where the first went astray.
-        self.is_doubtful =
-            meant.is_some_and(|meant| Some(meant) != item.id()) || (self.is_doubtful && earlier.is_some());
+        self.aim.cursor_moved(choose, item, Instant::now());
         (self.cursor, self.seen, self.reading, self.logs) = (item, None, None, None);
         self.pane.rewind();
         // Even if the cursor is back before the next draw, the reader must know that its answer was dropped.

@@ -158,7 +158,7 @@ impl App {
             true => vec![self.open_on_screen()?],
         };
         let is_cut = self.reading.as_ref().is_some_and(|reading| reading.diff.is_cut);
-        if !self.marked.is_empty() || !shown[0].flags.is_empty() || options.new_gate || self.is_doubtful || is_cut {
+        if !self.marked.is_empty() || !shown[0].flags.is_empty() || options.new_gate || self.aim.is_doubtful || is_cut {
             self.dialog = Some(Dialog::Approve { shown, options });
         } else {
             self.actions.approve(shown, options);

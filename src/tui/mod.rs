@@ -4,6 +4,7 @@
 //! until one comes, and never waits for git.
 
 mod actions;
+mod aim;
 mod app;
 mod dialogs;
 mod draw;

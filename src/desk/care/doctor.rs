@@ -13,7 +13,7 @@ use crate::desk::tend::PACKS;
 use crate::desk::{Caller, Desk, Guard, explain};
 use crate::error::{Error, Result};
 use crate::git::{Git, PINS, Repo};
-use crate::queue::{Halt, Queue, State};
+use crate::queue::{Queue, State};
 use crate::store::files::{self, size_of};
 use crate::{conductor, text};
 
@@ -135,8 +135,8 @@ impl Desk {
             });
         }
         Ok(format!(
-            "{} open and {ended} ended, in {}",
-            text::count(queue.open().count(), "proposal"),
+            "{} and {ended} ended, in {}",
+            text::count(queue.open().count(), "open proposal"),
             store.dir().display()
         ))
     }
@@ -144,9 +144,7 @@ impl Desk {
     fn line_moves(&self, queue: &Queue) -> Result<String> {
         let store = &self.site.store;
         if let Some(obstacle) = explain::obstacle(queue) {
-            let is_blocked = matches!(queue.head.halt, Some(Halt::Blocked { .. }));
-            return Err(if is_blocked { Error::new(format!("when last tried, {obstacle}")) } else { obstacle.clone() }
-                .hint(obstacle.hint.unwrap_or_default()));
+            return Err(obstacle);
         }
         if let Some(held) = queue.open().find(|proposal| proposal.state() == State::Held) {
             let view = held.into();

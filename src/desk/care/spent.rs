@@ -144,9 +144,9 @@ fn is_replaceable(dir: &Path, path: &Path, primary: Option<&Path>, config: &Conf
         return true;
     }
     if is_made_by_tools(path) {
-        // People do work in a dependency that is a clone.
+        // People do work in a dependency that is a clone or a worktree.
         let mut inside = walkdir::WalkDir::new(&full).max_depth(3).into_iter().flatten();
-        return !inside.any(|entry| entry.file_name() == ".git" && entry.file_type().is_dir());
+        return !inside.any(|entry| entry.file_name() == ".git");
     }
     match fs::read_dir(&full) {
         Ok(mut inside) => inside
