@@ -52,12 +52,18 @@ fn a_newer_commit_is_never_approved_in_place_of_the_one_on_screen() {
     world.propose("two", &[]);
     let mut screen = world.screen("+as read");
     world.propose("one", &[("one.txt", "as never seen\n")]);
+    world.settle();
     screen.await_text("is superseded by proposal 3");
     screen.press_for("a?", "Keys");
     screen.press("x");
     screen.await_no_text("Keys");
     // Keys that outrun the screen decide nothing, and neither does pasted text.
+    let git = std::fs::read_link(world.bin.join("git")).unwrap();
+    let slow = format!("#!/bin/sh\ncase $* in *--patch*) {} ;; esac\nexec '{}' \"$@\"\n", hold("diff"), git.display());
+    world.write(&world.bin, &[("slow-git", &slow)]);
+    std::fs::rename(world.bin.join("slow-git"), world.bin.join("git")).unwrap();
     screen.press_for("na", "was not on screen yet");
+    world.mark("diff.go");
     screen.await_text("+two");
     screen.press("\x1b[200~a\x1b[201~q");
     screen.exit_code();
