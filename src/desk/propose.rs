@@ -190,7 +190,8 @@ impl Desk {
         }
         proposal.commits.clone_from(&ahead.commits);
         proposal.untrusted |= self.carries_remote_work(queue, &proposal)?
-            || self.site.changes_workflows(&repo.objects.commit(&proposal.base)?.tree, &details.tree)?;
+            || (queue.head.shared.is_some()
+                && self.site.changes_workflows(&repo.objects.commit(&proposal.base)?.tree, &details.tree)?);
         if !restores.is_empty() {
             proposal.restore(restores);
         }

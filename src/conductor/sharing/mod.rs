@@ -171,7 +171,10 @@ impl Conductor {
             Err(error) => return self.hold(&error).map(|()| false),
         };
         let (from, stage) = (self.queue.tip().commit.clone(), self.queue.head.stage_branch.clone());
-        // `to` descends from `from`, so no commit can be dropped.
+        if !self.site.repo.is_ancestor(&from, &to)? {
+            // A rewritten `stage` that is being followed. It came from the remote, and a push could drop commits.
+            return Ok(true);
+        }
         let pushed = remote.swap(&branch_ref(&stage), Some(&from), &to, &Cancel::default());
         failpoint!("remote-stage-pushed");
         if let Err(error) = pushed {
