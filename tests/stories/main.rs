@@ -6,6 +6,7 @@ mod agents;
 mod care;
 mod faults;
 mod queue;
+mod reference;
 mod remote;
 mod speed;
 mod terminal;
