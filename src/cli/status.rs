@@ -71,7 +71,10 @@ fn describe(Overview { status, conflicts }: &Overview, conflicts_shown: usize) -
         .map(|words| console::labelled("note:", YELLOW, &Error::new(words))),
     );
     remarks.extend(conflicts.cut_short.as_ref().map(|why| console::labelled("note:", YELLOW, &Error::new(why))));
-    remarks.extend(next_step(status).map(|next| console::hint(&next)));
+    let renamed =
+        || Error::new("esclusa.toml now names other branches").hint("a person takes them up with `esclusa init`");
+    remarks.extend(status.awaits_init.then(|| console::labelled("note:", YELLOW, &renamed())));
+    remarks.extend(next_step(status).filter(|_| !stage.moved).map(|next| console::hint(&next)));
     parts.extend((!remarks.is_empty()).then(|| remarks.join("\n")));
     parts.join("\n")
 }

@@ -60,6 +60,7 @@ impl Desk {
         if ids.is_empty() {
             named = queue.open().filter(|proposal| proposal.approval.is_none()).cloned().collect();
         }
+        named = named.into_iter().map(|proposal| self.with_current_flags(&queue, proposal)).collect::<Result<_>>()?;
         let (mut chosen, mut skipped) = (Vec::new(), Vec::new());
         for proposal in named {
             if !proposal.is_open() && !reopens(&proposal, options) {
@@ -75,6 +76,23 @@ impl Desk {
             }
         }
         Ok(Selection { briefs: self.briefs(&queue, &chosen)?, skipped })
+    }
+
+    fn with_current_flags(&self, queue: &Queue, mut proposal: Proposal) -> Result<Proposal> {
+        let gained = if proposal.is_open() && proposal.approval.is_none() {
+            self.flags_by_now(queue, &proposal)?
+        } else {
+            Vec::new()
+        };
+        if !gained.is_empty() {
+            let raise = |proposal: &mut Proposal| gained.iter().for_each(|flag| proposal.raise(*flag));
+            raise(&mut proposal);
+            self.change(|queue| {
+                queue.get_mut(proposal.id).filter(|stored| stored.is_open()).into_iter().for_each(raise);
+                Ok(())
+            })?;
+        }
+        Ok(proposal)
     }
 
     pub fn briefs(&self, queue: &Queue, proposals: &[Proposal]) -> Result<Vec<Brief>> {

@@ -111,7 +111,7 @@ impl Desk {
     fn check_merged(&self, queue: &Queue, commit: &Oid, check: &Check, observer: &Observer<'_>) -> Result<Outcome> {
         self.fork_of(queue, commit)?;
         let base = queue.tip().clone();
-        let candidate = match self.site.candidate(&base, commit, &[]) {
+        let candidate = match self.site.candidate(&base, commit, &self.restored_here(queue, commit)?) {
             Ok(candidate) => candidate,
             Err(failure) => return Ok(failure.into()),
         };

@@ -116,8 +116,14 @@ impl<'a> Update<'a> {
             Result::<_>::Ok(merged)
         };
         let mut merged = attempt()?;
+        let index = self.checkout.git_dir().join("index");
+        let untouched = tempfile::Builder::new().make_in(self.checkout.git_dir(), |copy| fs::hard_link(&index, copy));
         if merged.is_err() && self.stage_what_was_written()? {
             merged = attempt()?;
+            if let (Err(_), true, Ok(untouched)) = (&merged, stamps() == before && !self.has_moved()?, untouched) {
+                // A refusal must leave nothing staged that the person did not stage.
+                untouched.persist(&index).context("could not put the index back")?;
+            }
         }
         match merged {
             _ if self.has_moved()? => Ok(()),

@@ -1,6 +1,5 @@
 //! What a person should know about a proposal that the gate cannot see.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::Desk;
@@ -14,7 +13,7 @@ fn globs(patterns: &str) -> Globs {
     Globs::known(&patterns.split_whitespace().collect::<Vec<_>>())
 }
 
-static TOOLING: LazyLock<Globs> = LazyLock::new(|| {
+pub(super) static TOOLING: LazyLock<Globs> = LazyLock::new(|| {
     globs(
         "Makefile GNUmakefile makefile *.mk justfile Justfile Taskfile.y*ml CMakeLists.txt meson.build build.gradle* pom.xml \
          build.rs .cargo clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml rust-toolchain* deny.toml nextest.toml \
@@ -23,10 +22,12 @@ static TOOLING: LazyLock<Globs> = LazyLock::new(|| {
          playwright.config.* eslint.config.* .eslintrc* .eslintignore .prettierrc* .prettierignore prettier.config.* biome.json* \
          tsconfig*.json .mocharc* .npmrc .yarnrc* bunfig.toml .golangci.* phpunit.xml* phpstan*.neon* pint.json psalm.xml* \
          .rspec .rubocop.yml Rakefile .pre-commit-config.yaml .shellcheckrc .gitattributes .gitmodules .github/workflows \
-         .gitea/workflows .forgejo/workflows .gitlab-ci.yml",
+         .gitea/workflows .forgejo/workflows .gitlab-ci.yml .woodpecker* .drone.yml .circleci .buildkite Jenkinsfile \
+         AGENTS*.md CLAUDE*.md GEMINI.md .claude .codex .gemini .cursor .cursorrules .agents .mcp.json .github/hooks \
+         .github/mcp.json .github/copilot-instructions.md",
     )
 });
-static TESTS: LazyLock<Globs> = LazyLock::new(|| {
+pub(super) static TESTS: LazyLock<Globs> = LazyLock::new(|| {
     globs(
         "test tests __tests__ spec test_* test-* *_test.* *-test.* *.test.* *.spec.* *_spec.* *Test.* *Tests.* tests.*",
     )
@@ -84,42 +85,86 @@ const SOURCES: [&str; 14] =
 const LARGEST_SOURCE: usize = 4 << 20;
 /// How many of the landings under a proposal it is compared with.
 const LANDINGS_CONSIDERED: usize = 100;
+/// How many of its own commits are compared with rejected work by their content.
+const COMMITS_CONSIDERED: usize = 50;
 
 impl Desk {
     /// `changes` leads from the proposal's base to its `tree`.
     pub(super) fn flag(&self, queue: &Queue, proposal: &mut Proposal, tree: &Oid, changes: &[Change]) -> Result<()> {
-        let described =
-            changes.iter().map(|change| format!("{}\0{:?}\0", change.path, change.after)).collect::<String>();
-        proposal.change = if changes.is_empty() {
-            String::new()
-        } else {
-            blake3::hash(described.as_bytes()).to_hex()[..16].to_owned()
-        };
-        // A gate that cannot be read can only be changed for the better, and any proposal may be that change.
-        let gate = self.site.definition(&queue.tip().tree).ok();
-        let of_the_gate = |path: &str| gate.as_ref().map_or(path == crate::config::FILE, |gate| gate.owns(path));
-        if changes.iter().any(|change| of_the_gate(&change.path)) {
-            proposal.raise(Flag::ChangesGate);
+        proposal.change = digest_of(changes);
+        let mut flags = self.flags_for(queue, changes)?;
+        if flags.contains(&Flag::ChangesGate) {
             // Its own gate could ask for secrets that its proposer does not have.
-            let trusted = gate.as_ref().map(|gate| gate.config.gate.pass_env.as_slice()).unwrap_or_default();
-            proposal.untrusted |= self
-                .site
-                .definition(tree)
-                .is_ok_and(|own| own.config.gate.pass_env.iter().any(|name| !trusted.contains(name)));
-        }
-        let mut changes_tooling = false;
-        for change in changes.iter().filter(|change| !of_the_gate(&change.path)) {
-            changes_tooling = changes_tooling || self.changes_tooling(change)?;
+            let asked =
+                |tree| self.site.definition(tree).map(|gate| gate.config.gate.pass_env.clone()).unwrap_or_default();
+            let trusted = asked(&queue.tip().tree);
+            proposal.untrusted |= asked(tree).iter().any(|name| !trusted.contains(name));
         }
         let is_revert = matches!(proposal.origin, Origin::Revert(_));
+        flags.extend(
+            (is_revert || self.undoes_landed_work(queue, &proposal.base, changes)?).then_some(Flag::UndoesLandedWork),
+        );
+        flags.extend(self.carries_rejected(queue, proposal)?.then_some(Flag::CarriesRejected));
+        flags.extend(self.flags_against_shared_work(queue, proposal)?);
+        flags.into_iter().for_each(|flag| proposal.raise(flag));
+        Ok(())
+    }
+
+    fn flags_for(&self, queue: &Queue, changes: &[Change]) -> Result<Vec<Flag>> {
+        // A gate that cannot be read can only be changed for the better, and any proposal may be that change.
+        let gate = self.site.definition(&queue.tip().tree).ok();
+        let of_the_gate =
+            |change: &Change| gate.as_ref().map_or(change.path == crate::config::FILE, |gate| gate.owns(&change.path));
+        let mut changes_tooling = false;
+        for change in changes.iter().filter(|change| !of_the_gate(change)) {
+            changes_tooling = changes_tooling || self.changes_tooling(change)?;
+        }
         let flags = [
+            (Flag::ChangesGate, changes.iter().any(of_the_gate)),
             (Flag::ChangesTooling, changes_tooling),
             (Flag::RemovesTests, self.removes_tests(changes)?),
-            (Flag::UndoesLandedWork, is_revert || self.undoes_landed_work(queue, &proposal.base, changes)?),
-            (Flag::CarriesRejected, self.carries_rejected(queue, proposal)?),
         ];
-        flags.into_iter().filter(|(_, raised)| *raised).for_each(|(flag, _)| proposal.raise(flag));
-        Ok(())
+        Ok(flags.into_iter().filter(|(_, raised)| *raised).map(|(flag, _)| flag).collect())
+    }
+
+    /// The flags that other proposals' arrivals and landings have given it since it arrived.
+    pub(super) fn flags_by_now(&self, queue: &Queue, proposal: &Proposal) -> Result<Vec<Flag>> {
+        let mut flags = self.flags_against_shared_work(queue, proposal)?;
+        if queue.tip().commit != proposal.base {
+            let (from, to) = self.span_of(queue, proposal)?;
+            let changes = self.changes_between(&from, &to)?;
+            flags.extend(self.flags_for(queue, &changes)?);
+            flags.extend(
+                (from != proposal.base && self.undoes_landed_work(queue, &from, &changes)?)
+                    .then_some(Flag::UndoesLandedWork),
+            );
+        }
+        flags.retain(|flag| !proposal.flags.contains(flag));
+        Ok(flags)
+    }
+
+    /// Against its base, taking out what a shared commit put in looks like nothing. Once that commit has landed with
+    /// another proposal, it is a deletion.
+    fn flags_against_shared_work(&self, queue: &Queue, proposal: &Proposal) -> Result<Vec<Flag>> {
+        let below = proposal.commits.get(1..).unwrap_or_default();
+        if below.is_empty() {
+            return Ok(Vec::new());
+        }
+        let others = queue.open().filter(|other| other.commit != proposal.commit && !proposal.supersedes(other));
+        let others = others.filter(|other| !other.commits.contains(&proposal.commit));
+        let theirs: std::collections::HashSet<_> = others.flat_map(|other| &other.commits).collect();
+        let Some(shared) = below.iter().find(|commit| theirs.contains(commit)) else { return Ok(Vec::new()) };
+        let brought = self.changes_between(&proposal.base, shared)?;
+        let mut changes = self.changes_between(shared, &proposal.commit)?;
+        changes.retain(|change| brought.binary_search_by(|other| other.path.cmp(&change.path)).is_ok());
+        let mut flags = self.flags_for(queue, &changes)?;
+        flags.extend(undoes(&changes, &brought).then_some(Flag::UndoesLandedWork));
+        Ok(flags)
+    }
+
+    fn changes_between(&self, from: &Oid, to: &Oid) -> Result<Vec<Change>> {
+        let repo = &self.site.repo;
+        repo.changes(&repo.objects.commit(from)?.tree, &repo.objects.commit(to)?.tree)
     }
 
     fn text_of(&self, entry: Option<&Entry>) -> Result<String> {
@@ -177,10 +222,9 @@ impl Desk {
         Ok(declared < 0 || switched_off > 0)
     }
 
-    /// Whether it puts at least half of some landing's files back exactly as they were before that landing.
     fn undoes_landed_work(&self, queue: &Queue, base: &Oid, changes: &[Change]) -> Result<bool> {
         let repo = &self.site.repo;
-        let result: HashMap<_, _> = changes.iter().map(|change| (change.path.as_str(), &change.after)).collect();
+
         let mut commit = base.clone();
         let mut details = repo.objects.commit(&commit)?;
         for _ in 0..LANDINGS_CONSIDERED {
@@ -188,9 +232,7 @@ impl Desk {
             // A shallow clone lacks its oldest parents.
             let Ok(earlier) = repo.objects.commit(&parent) else { break };
             let landed = repo.changes(&earlier.tree, &details.tree)?;
-            let undone =
-                landed.iter().filter(|change| result.get(change.path.as_str()) == Some(&&change.before)).count();
-            if undone > 0 && undone * 2 >= landed.len() && !repo.is_ancestor(&commit, &queue.head.adopted)? {
+            if undoes(changes, &landed) && !repo.is_ancestor(&commit, &queue.head.adopted)? {
                 return Ok(true);
             }
             (commit, details) = (parent, earlier);
@@ -199,14 +241,40 @@ impl Desk {
     }
 
     fn carries_rejected(&self, queue: &Queue, proposal: &Proposal) -> Result<bool> {
-        let keys = proposal.commits.iter().skip(1).map(Key::Commit).chain([Key::RejectedChange(&proposal.change)]);
-        for key in keys {
-            if self.site.store.latest(queue, key)?.is_some_and(|other| other.state() == State::Rejected) {
+        let (store, below) = (&self.site.store, proposal.commits.get(1..).unwrap_or_default());
+        // A rebase makes new commits, but leaves what they change.
+        let so_far = |commit| Ok(digest_of(&self.changes_between(&proposal.base, commit)?));
+        let digests: Vec<_> = below.iter().take(COMMITS_CONSIDERED).map(so_far).collect::<Result<_>>()?;
+        let changes = digests.iter().chain([&proposal.change]).map(|digest| Key::RejectedChange(digest));
+        for key in below.iter().map(Key::Commit).chain(changes) {
+            if store.latest(queue, key)?.is_some_and(|other| other.state() == State::Rejected) {
                 return Ok(true);
             }
         }
-        Ok(false)
+        let Some(branch) = proposal.branch.as_deref().filter(|_| !below.is_empty()) else { return Ok(false) };
+        let is_its_own = |commit: &&Oid| queue.open().all(|other| !other.commits.contains(commit));
+        let last = store.latest(queue, Key::Branch(branch))?.filter(|last| last.state() == State::Rejected);
+        Ok(last.is_some_and(|last| {
+            last.commits.iter().filter(|commit| below.contains(commit)).any(|commit| is_its_own(&commit))
+        }))
     }
+}
+
+/// Whether `changes` puts at least half of the files of `earlier` back exactly as they were before it.
+fn undoes(changes: &[Change], earlier: &[Change]) -> bool {
+    let result = |path: &String| {
+        changes.binary_search_by(|change| change.path.cmp(path)).ok().map(|index| &changes[index].after)
+    };
+    let undone = earlier.iter().filter(|change| result(&change.path) == Some(&change.before)).count();
+    undone > 0 && undone * 2 >= earlier.len()
+}
+
+/// It is stored, so its form must not change.
+fn digest_of(changes: &[Change]) -> String {
+    let result = |change: &Change| change.after.as_ref().map(|entry| format!("{:o} {}", entry.mode, entry.oid));
+    let described: String =
+        changes.iter().map(|change| format!("{}\0{}\0", change.path, result(change).unwrap_or_default())).collect();
+    if changes.is_empty() { String::new() } else { blake3::hash(described.as_bytes()).to_hex()[..16].to_owned() }
 }
 
 fn file_name(change: &Change) -> &str {

@@ -78,6 +78,7 @@ impl Desk {
         Ok(error.hint(match own.map(|proposal| (proposal.id, proposal.state())) {
             Some((id, State::Proposed)) => format!("they are proposal {id}; run `esclusa approve {id}`, then promote again"),
             Some((id, State::Queued | State::Held)) => format!("they are proposal {id}; run `esclusa wait {id}`, then promote again"),
+            Some((id, State::Withdrawn)) => format!("they are proposal {id}, which was withdrawn; run `esclusa propose {}`, and approve it", crate::text::quoted(&queue.head.main_branch)),
             Some((id, state)) => format!(
                 "they are proposal {id}, which is {} (`esclusa show {id}`). Run `esclusa start fix-main`, and in that worktree \
                  `esclusa update --main`; resolve what it reports, commit and `esclusa propose`",

@@ -148,8 +148,14 @@ impl Desk {
     ) -> Result<Proposal> {
         let (repo, stage) = (&self.site.repo, &queue.head.stage_branch);
         let details = repo.objects.commit(commit)?;
-        let title =
-            title.filter(|title| !title.is_empty()).unwrap_or_else(|| text::fit(details.subject(), LONGEST_TITLE));
+        // After `update` the newest commit is a merge, whose subject says nothing about the work.
+        let newest_own =
+            || repo.subjects(&["--first-parent", "--no-merges", "-1"], commit, &[&queue.tip().ancestry]).ok()?.pop();
+        let subject = (details.parents.len() > 1)
+            .then(newest_own)
+            .flatten()
+            .map_or_else(|| details.subject().to_owned(), |(_, subject)| subject);
+        let title = title.filter(|title| !title.is_empty()).unwrap_or_else(|| text::fit(&subject, LONGEST_TITLE));
         let mut proposal =
             Proposal::new(commit.clone(), text::line(&title), text::fit(&details.author, 200), Timestamp::now());
         let sandboxed = self.site.is_sandboxed();
@@ -161,6 +167,8 @@ impl Desk {
             .filter(|_| origin == Origin::Worktree)
             .map(|path| path.to_string_lossy().into_owned());
         (proposal.branch, proposal.origin) = (branch, origin);
+
+        proposal.replaced = self.rewritten_into(queue, &proposal)?;
 
         // A person's commits must become real ancestors of `stage`, even if a squash has brought in their changes.
         let ahead =
@@ -201,6 +209,48 @@ impl Desk {
                 .and(secured.join().expect("pinning does not panic"))
         })?;
         Ok(proposal)
+    }
+
+    /// The open proposal from this worktree that was amended or rebased into `proposal`, and has no branch to say so.
+    fn rewritten_into(&self, queue: &Queue, proposal: &Proposal) -> Result<Option<Id>> {
+        let repo = &self.site.repo;
+        let is_nameless = |old: &&Proposal| {
+            old.branch.as_ref().is_none_or(|branch| repo.branch(branch).is_ok_and(|tip| tip.is_none()))
+        };
+        let from_here = |old: &&Proposal| proposal.worktree.is_some() && old.worktree == proposal.worktree;
+        let earlier: Vec<_> = queue
+            .proposals
+            .iter()
+            .rev()
+            .filter(|old| old.is_open())
+            .filter(from_here)
+            .take(8)
+            .filter(is_nameless)
+            .collect();
+        if earlier.is_empty() {
+            return Ok(None);
+        }
+        let reflog = repo
+            .git_here()
+            .args(["log", "--walk-reflogs", "--no-show-signature", "-200", "--format=%H %gs", "HEAD", "--"])
+            .text()
+            .unwrap_or_default();
+        let mut line_of_work = Vec::new();
+        for (commit, how) in reflog.lines().filter_map(|line| line.split_once(' ')) {
+            line_of_work.push(commit);
+            if how.starts_with("checkout:") || how.starts_with("reset:") {
+                break;
+            }
+        }
+        let is_on_it = |commit: &Oid| line_of_work.contains(&commit.as_str());
+        let is_rewritten = |old: &&&Proposal| {
+            is_on_it(&old.commit) && !repo.is_ancestor(&old.commit, &proposal.commit).unwrap_or(true)
+        };
+        Ok(earlier
+            .iter()
+            .find(is_rewritten)
+            .filter(|_| line_of_work.first() == Some(&proposal.commit.as_str()))
+            .map(|old| old.id))
     }
 
     /// Where `commit` forks from `stage`.
@@ -252,6 +302,15 @@ impl Desk {
             return Err(Error::new(format!("the queue is at its limit of {MAX_OPEN} open proposals"))
                 .hint("try again once some have ended"));
         }
+        let last = proposal
+            .branch
+            .as_deref()
+            .map(|branch| self.site.store.latest(queue, Key::Branch(branch)))
+            .transpose()?
+            .flatten();
+        let was_taken_back =
+            |last: &Proposal| last.state() == State::Withdrawn && last.approval.is_none() && last.id != proposal.id;
+        proposal.replaced = proposal.replaced.or(last.filter(was_taken_back).map(|last| last.id));
         let review = proposal.review.take();
         let id = queue.join(proposal);
         if let Some(review) = review {
@@ -264,16 +323,35 @@ impl Desk {
     }
 
     pub fn withdraw(&self, id: &str) -> Result<ProposalView> {
+        if self.find(&self.tend()?, id)?.origin.needs_a_person() {
+            self.caller.person("withdraw what a person proposed")?;
+        }
         self.end(id, Standing::Withdrawn)
     }
 
-    /// Ends a proposal. One that has ended already is returned as it is.
+    /// Ends a proposal. Withdrawing one that has ended without landing changes nothing.
     pub(super) fn end(&self, id: &str, standing: Standing) -> Result<ProposalView> {
         let id = self.find(&self.tend()?, id)?.id;
         let ((), queue) = self.change(|queue| {
             if queue.is_landing(id) {
                 return Err(Error::new(format!("proposal {id} is landing right now"))
                     .hint(format!("`esclusa revert {id}` takes a landing back")));
+            }
+            let Some(proposal) = self.site.store.proposal(queue, id)? else { return Ok(()) };
+            match proposal.state() {
+                State::Landed => {
+                    return Err(Error::new(format!("proposal {id} has landed"))
+                        .hint(format!("a person takes it back with `esclusa revert {id}`")));
+                }
+                // It may have bounced while the person was reading, and the rejection must still stand.
+                State::Bounced | State::Withdrawn | State::Superseded
+                    if matches!(standing, Standing::Rejected { .. }) =>
+                {
+                    let arrival = queue.next_in_sequence();
+                    queue.proposals.retain(|other| other.id != id);
+                    queue.proposals.push(Proposal { standing: Standing::InLine, arrival, ..proposal });
+                }
+                _ => {}
             }
             queue.end(id, standing, Timestamp::now());
             Ok(())

@@ -29,6 +29,8 @@ pub struct Status {
     /// What keeps the whole line from moving.
     pub obstacle: Option<String>,
     pub guard: Guard,
+    /// The settings on `stage` name other branches than those in use. `init` takes them up.
+    pub awaits_init: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -112,6 +114,10 @@ impl Desk {
             paused: queue.head.paused,
             obstacle: explain::obstacle(queue).map(|obstacle| obstacle.in_full()),
             guard,
+            awaits_init: self.site.definition(&queue.tip().tree).is_ok_and(|gate| {
+                gate.config.stage.as_deref().unwrap_or("stage") != queue.head.stage_branch
+                    || gate.config.main.as_ref().is_some_and(|main| *main != queue.head.main_branch)
+            }),
         })
     }
 
@@ -247,8 +253,8 @@ impl Desk {
         {
             return Ok((queue.tip().commit.clone(), candidate.commit));
         }
-        // What it was stacked on may have landed since.
-        let is_current = proposal.contains.is_empty() || !proposal.is_open();
+        // Some of its commits may have landed since, with another proposal.
+        let is_current = proposal.commits.len() <= 1 || !proposal.is_open() || proposal.base == queue.tip().commit;
         Ok((
             if is_current { proposal.base.clone() } else { self.fork_of(queue, &proposal.commit)? },
             proposal.commit.clone(),

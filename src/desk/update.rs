@@ -6,7 +6,8 @@ use serde::Serialize;
 use super::Desk;
 use crate::error::{Error, Result};
 use crate::git::Git;
-use crate::queue::Oid;
+use crate::queue::{Oid, Proposal, Queue, Reverted};
+use crate::store::Key;
 use crate::text;
 
 #[derive(Serialize, JsonSchema)]
@@ -39,6 +40,19 @@ impl Updated {
 }
 
 impl Desk {
+    /// The reverted landings that the caller's work would bring back if it were proposed.
+    pub(super) fn restored_here(&self, queue: &Queue, commit: &Oid) -> Result<Vec<Reverted>> {
+        if self.site.store.latest(queue, Key::LandedRevert)?.is_none() {
+            return Ok(Vec::new());
+        }
+        let branch = self.site.repo.git_here().args(["branch", "--show-current"]).text()?;
+        let work = Proposal {
+            branch: Some(branch),
+            ..Proposal::new(commit.clone(), String::new(), String::new(), jiff::Timestamp::now())
+        };
+        crate::conductor::restored_by(&self.site, queue, &work)
+    }
+
     pub fn update(&self, from_main: bool) -> Result<Updated> {
         let (queue, repo) = (self.refresh().or_else(|_| self.tend())?, &self.site.repo);
         let dir = repo.require_worktree()?;
@@ -54,8 +68,23 @@ impl Desk {
         };
         let (before, tip) = (head()?, queue.tip());
         let merged = if from_main { queue.head.main_branch.clone() } else { queue.head.stage_branch.clone() };
+        let restores = self.restored_here(&queue, &before)?;
         let source = match from_main {
             true => repo.branch(&merged)?.ok_or_else(|| Error::new(format!("there is no branch {merged}")))?,
+            // Merging the revert would take the branch's own work out of it.
+            false if !restores.is_empty() => match self.site.restored(tip, &restores) {
+                Ok(restored) => restored.commit,
+                Err(failure) => {
+                    let error = Error::new(format!(
+                        "this branch's reverted work no longer fits {merged}: {}",
+                        super::explain::cause(&failure)
+                    ));
+                    return Err(error.hint(format!(
+                        "run `git merge {merged}`, then `git revert {}` to bring the work back",
+                        restores[0].revert
+                    )));
+                }
+            },
             // A branch whose commits were squashed needs the history in which they count as merged.
             false if repo.is_ancestor(&self.fork_of(&queue, &before)?, &tip.commit)? => tip.commit.clone(),
             false => tip.ancestry.clone(),

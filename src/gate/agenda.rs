@@ -98,10 +98,19 @@ impl Site {
                 .in_files(vec![crate::config::FILE.into()]);
             if error.in_settings { Failure { excerpt: error.in_full(), ..failure } } else { error.into() }
         })?;
-        let mut gates = vec![(own, tree.clone(), false)];
+        let mut gates = vec![(own.clone(), tree.clone(), false)];
+        let mut replaced = BTreeSet::new();
         if !matches!(trial.scope, Scope::Land { new_gate: true } | Scope::Promote { .. }) {
             let old = self.definition(&trial.base.tree)?;
             let changed = old.changed_in(&self.repo.objects, tree)?;
+            // Once the change has landed, promotion no longer knows the old version of its steps.
+            let only_settings = changed.iter().all(|path| path == crate::config::FILE);
+            let stays = |step: &Step| {
+                only_settings && serde_json::json!(own.config.step(&step.name)) == serde_json::json!(step)
+            };
+            let is_replaced =
+                |step: &&Step| step.when == When::Promote && matches!(trial.scope, Scope::Land { .. }) && !stays(step);
+            replaced.extend(old.config.steps.iter().filter(is_replaced).map(|step| step.name.clone()));
             if !changed.is_empty() {
                 gates.push((old.clone(), old.laid_over(&self.repo, tree, &changed)?, true));
             }
@@ -120,7 +129,9 @@ impl Site {
                 tree,
                 old_gate,
             };
-            phase.steps = self.plan_steps(&phase, trial, secrets, &timings)?;
+            let is_wanted =
+                |step: &Step| is_selected(step, &trial.scope) || (old_gate && replaced.contains(&step.name));
+            phase.steps = self.plan_steps(&phase, trial, &is_wanted, secrets, &timings)?;
             // Stable, so steps that never failed keep the order of the file.
             let urgency = |planned: &Planned| match timings.steps.get(&planned.step.name) {
                 _ if first == Some(&planned.step.name) => f64::INFINITY,
@@ -132,7 +143,14 @@ impl Site {
         Ok(phases)
     }
 
-    fn plan_steps(&self, phase: &Phase, trial: &Trial, secrets: &Secrets, timings: &Timings) -> Result<Vec<Planned>> {
+    fn plan_steps(
+        &self,
+        phase: &Phase,
+        trial: &Trial,
+        is_wanted: &dyn Fn(&Step) -> bool,
+        secrets: &Secrets,
+        timings: &Timings,
+    ) -> Result<Vec<Planned>> {
         let config = &phase.definition.config;
         let mut all = Vec::new();
         let mut due = BTreeSet::new();
@@ -151,12 +169,12 @@ impl Site {
                 .filter(|pass| pass.passed && is_young(pass) && !matches!(trial.scope, Scope::Probe { .. }))
                 .cloned();
             let after = predecessors(config, step, timings);
-            if is_selected(step, &trial.scope) && reused.is_none() {
+            if is_wanted(step) && reused.is_none() {
                 due.extend(after.iter().cloned().chain([step.name.clone()]));
             }
             all.push(Planned { step: step.clone(), key: keys[0].clone(), last: passes[0].clone(), reused, after });
         }
-        all.retain(|planned| due.contains(&planned.step.name) || is_selected(&planned.step, &trial.scope));
+        all.retain(|planned| due.contains(&planned.step.name) || is_wanted(&planned.step));
         all.iter_mut().filter(|planned| due.contains(&planned.step.name)).for_each(|planned| planned.reused = None);
         Ok(all)
     }
@@ -170,8 +188,10 @@ impl Site {
                 serde_json::json!([step, phase.definition.digest, phase.setups, phase.copies, values, subject]);
             blake3::hash(inputs.to_string().as_bytes()).to_hex()[..40].to_owned()
         };
-        if !step.paths.is_empty() {
-            return Ok(vec![key(definition::digest(&files_in(&self.repo.objects, &phase.tree, &[], &step.paths)?))]);
+        // Patterns that match nothing are a typo or a renamed folder, and must not make one pass stand for every tree.
+        let named = files_in(&self.repo.objects, &phase.tree, &[], &step.paths)?;
+        if !named.is_empty() {
+            return Ok(vec![key(definition::digest(&named))]);
         }
         let of = |base_tree: &Oid, proposed: &Oid| key(format!("{base_tree} {} {proposed}", phase.tree));
         let mut keys = vec![of(&trial.base.tree, &trial.proposed)];

@@ -25,16 +25,28 @@ impl Site {
             .map_or(Ok(false), |shared| Ok(!self.repo.is_ancestor(&shared, &base.commit)?))
     }
 
-    pub fn candidate(&self, base: &Tip, commit: &Oid, restores: &[Reverted]) -> Merged {
+    /// `base`, with these reverted landings brought back.
+    pub fn restored(&self, base: &Tip, restores: &[Reverted]) -> Merged {
         let mut ours = Tip::plain(base.ancestry.clone(), base.tree.clone());
         for reverted in restores {
             // To git these commits are merged already. Undoing their revert is what brings them back.
             let restored = self.repo.objects.commit(&reverted.landing)?.tree;
             let undo = self.repo.commit(&NewCommit::scratch(&restored, &[&reverted.revert], "Restore"))?;
             let tree = self.merged_tree(&ours, &undo)?;
-            ours = Tip::plain(self.repo.commit(&NewCommit::scratch(&tree, &[&ours.commit], "Restore"))?, tree);
+            ours = Tip::plain(
+                self.repo.commit(&NewCommit::scratch(
+                    &tree,
+                    &[&ours.commit],
+                    &format!("Restore proposal {}", reverted.id),
+                ))?,
+                tree,
+            );
         }
-        let tree = self.merged_tree(&ours, commit)?;
+        Ok(ours)
+    }
+
+    pub fn candidate(&self, base: &Tip, commit: &Oid, restores: &[Reverted]) -> Merged {
+        let tree = self.merged_tree(&self.restored(base, restores)?, commit)?;
         let merged = self.repo.commit(&NewCommit::scratch(&tree, &[&base.commit, commit], "Candidate"))?;
         Ok(self.tip_after(base, merged, tree, None)?)
     }

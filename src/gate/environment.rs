@@ -63,8 +63,13 @@ impl Secrets {
 
     /// Takes over the values that `other` has: all of them, or only those that are missing here.
     pub fn absorb(&mut self, other: &Self, overrule: bool) {
-        for (name, value) in self.for_steps.iter_mut().chain(&mut self.for_the_reviewer) {
-            if let Some(theirs @ Some(_)) = other.value(name).filter(|_| overrule || value.is_none()) {
+        // As one unit: a key from one caller must never be sent to the address from another.
+        let same_names = self.for_the_reviewer.keys().eq(other.for_the_reviewer.keys());
+        if same_names && (overrule || self.for_the_reviewer.values().all(Option::is_none)) {
+            self.for_the_reviewer.clone_from(&other.for_the_reviewer);
+        }
+        for (name, value) in &mut self.for_steps {
+            if let Some(theirs @ Some(_)) = other.for_steps.get(name).filter(|_| overrule || value.is_none()) {
                 value.clone_from(theirs);
             }
         }

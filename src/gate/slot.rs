@@ -14,7 +14,7 @@ use crate::store::lock_file;
 
 /// Dependencies and build output, whose tools notice changed sources by themselves.
 pub(super) static ALWAYS_KEPT: LazyLock<Globs> = LazyLock::new(|| {
-    let names = "target node_modules vendor .venv venv .tox .nox .gradle .build _build deps Pods .zig-cache \
+    let names = "target node_modules vendor .venv venv .tox .nox .gradle .build Pods .zig-cache \
         .dart_tool .stack-work dist-newstyle **/.yarn/cache";
     Globs::known(&names.split_whitespace().collect::<Vec<_>>())
 });

@@ -164,9 +164,9 @@ impl Queue {
         self.head.landing.as_ref().is_some_and(|intent| intent.landed.iter().any(|(landed, ..)| *landed == id))
     }
 
-    /// The proposals that `proposal` contains and that are still in line.
+    /// The proposals that `proposal` contains and that must go first.
     pub fn waits_for(&self, proposal: &Proposal) -> Vec<Id> {
-        let in_line = |id: &Id| self.get(*id).is_some_and(|other| other.standing == Standing::InLine);
+        let in_line = |id: &Id| self.get(*id).is_some_and(|other| other.is_waited_for());
         proposal.contains.iter().copied().filter(in_line).collect()
     }
 
@@ -177,7 +177,7 @@ impl Queue {
             let first = p.approval.as_ref().and_then(|approval| approval.first);
             (!begun.contains(&p.id), Reverse(first), !p.is_persons_own(), p.arrival)
         });
-        let mut unplaced: HashSet<Id> = rest.iter().map(|proposal| proposal.id).collect();
+        let mut unplaced: HashSet<Id> = self.proposals.iter().filter(|p| p.is_waited_for()).map(|p| p.id).collect();
         let mut rest = std::collections::VecDeque::from(rest);
         let mut take = |wanted: &dyn Fn(&Proposal) -> bool| {
             let index = rest.iter().position(|p| wanted(p) && !p.contains.iter().any(|id| unplaced.contains(id)))?;

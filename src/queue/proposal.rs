@@ -224,7 +224,7 @@ impl Flag {
     fn words(self) -> (&'static str, &'static str) {
         match self {
             Self::ChangesGate => ("changes-gate", "it changes the gate, so it must pass the old gate and its own"),
-            Self::ChangesTooling => ("changes-tooling", "it changes test, lint or build settings"),
+            Self::ChangesTooling => ("changes-tooling", "it changes the settings of tests, linters, builds or agents"),
             Self::RemovesTests => ("removes-tests", "it deletes or switches off tests"),
             Self::UndoesLandedWork => ("undoes-landed-work", "it puts files back as they were before a landing"),
             Self::CarriesRejected => ("carries-rejected", "it contains work that was rejected"),
@@ -313,6 +313,11 @@ impl Proposal {
 
     pub fn is_open(&self) -> bool {
         self.state().is_open()
+    }
+
+    /// Whether work that contains it must wait. Once it is approved and has had its turn, a cure may go ahead.
+    pub fn is_waited_for(&self) -> bool {
+        self.standing == Standing::InLine || (self.is_open() && self.approval.is_none())
     }
 
     /// Ended, with nothing left to find out.

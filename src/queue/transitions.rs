@@ -45,6 +45,7 @@ impl Queue {
         let replaced: Vec<_> = self.open().filter(|old| proposal.supersedes(old)).map(|old| old.id).collect();
         for id in replaced {
             let approved = self.get(id).is_some_and(|old| old.approval.is_some());
+            proposal.replaced.take_if(|named| *named == id);
             if self.end(id, Standing::Superseded { by: proposal.id }, proposal.proposed_at) && !approved {
                 proposal.replaced = Some(id);
             }
@@ -74,6 +75,10 @@ impl Queue {
         for other in self.proposals.iter_mut().filter(|other| other.is_open()) {
             if rejected && other.commits.contains(&commit) {
                 other.raise(Flag::CarriesRejected);
+            }
+            // Whoever waits must not take a clash with what has ended for the last word.
+            if other.clashes_with.contains(&id) {
+                (other.forecast, other.clashes_with) = (None, Vec::new());
             }
         }
         true
@@ -113,10 +118,19 @@ impl Queue {
     /// Records that the decided landing has reached the branch.
     pub fn finish_landing(&mut self, now: Timestamp) {
         let Some(intent) = self.head.landing.take() else { return };
+        let ids: Vec<_> = intent.landed.iter().map(|(id, ..)| *id).collect();
         for (id, landing, steps) in intent.landed {
             self.end(id, Standing::Landed(landing), now);
             if let Some(proposal) = self.get_mut(id) {
                 (proposal.steps, proposal.clashes_with) = (steps, Vec::new());
+            }
+        }
+        for by in ids {
+            // A held proposal can land as part of the cure that was stacked on it.
+            for under in self.get(by).map(|proposal| proposal.contains.clone()).unwrap_or_default() {
+                if self.get(under).is_some_and(|under| matches!(under.standing, Standing::Held { .. })) {
+                    self.end(under, Standing::Superseded { by }, now);
+                }
             }
         }
         self.advance(intent.to);
@@ -179,7 +193,7 @@ impl Queue {
 }
 
 impl Origin {
-    fn needs_a_person(&self) -> bool {
+    pub fn needs_a_person(&self) -> bool {
         !matches!(self, Self::Worktree | Self::Remote)
     }
 }
@@ -202,14 +216,15 @@ impl Proposal {
         self.raise(Flag::ContainsReverted);
     }
 
-    fn supersedes(&self, old: &Self) -> bool {
-        match (&self.branch, &old.branch) {
-            (Some(branch), Some(other)) => branch == other,
-            // A detached worktree has no name, so only building on its last proposal replaces that one.
-            (None, None) => {
-                self.worktree.is_some() && self.worktree == old.worktree && self.commits.contains(&old.commit)
+    pub fn supersedes(&self, old: &Self) -> bool {
+        self.replaced == Some(old.id)
+            || match (&self.branch, &old.branch) {
+                (Some(branch), Some(other)) => branch == other,
+                // A detached worktree has no name, so only building on its last proposal replaces that one.
+                (None, None) => {
+                    self.worktree.is_some() && self.worktree == old.worktree && self.commits.contains(&old.commit)
+                }
+                _ => false,
             }
-            _ => false,
-        }
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::desk::flags::{TESTS, TOOLING};
 use crate::desk::{Desk, Observer, Snapshot, explain};
 use crate::error::{Error, Result};
 use crate::gate::{Definition, Run, Secrets, is_selected};
@@ -72,7 +73,7 @@ impl Desk {
         Ok(Proof { proven, broken, steps })
     }
 
-    /// `tree` with nonsense in each source file, and their number. The gate's own files and those that the setup
+    /// `tree` with nonsense in each source file, and their number. Tests, the gate's own files and those that the setup
     /// depends on stay whole: a gate that fails only because its script is broken has proven nothing.
     fn break_sources(&self, tree: &Oid, gate: &Definition) -> Result<(Oid, usize)> {
         let repo = &self.site.repo;
@@ -81,7 +82,10 @@ impl Desk {
         repo.objects.walk(tree, &mut |path, entry| {
             let is_source =
                 path.rsplit_once('.').is_some_and(|(_, end)| SOURCES.split_whitespace().any(|known| known == end));
-            let is_spared = gate.owns(path) || gate.config.setup.iter().any(|setup| setup.paths.covers(path));
+            let is_spared = gate.owns(path)
+                || TESTS.covers(path)
+                || TOOLING.covers(path)
+                || gate.config.setup.iter().any(|setup| setup.paths.covers(path));
             if is_source && !is_spared && !entry.is_tree() && !entry.is_link() && !entry.is_submodule() {
                 broken.push((path.to_owned(), Entry { mode: entry.mode, oid: nonsense.clone() }));
             }

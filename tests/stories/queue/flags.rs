@@ -49,3 +49,38 @@ fn rejected_work_is_recognised_under_new_commits_and_voids_an_approval() {
     world.git_in(&world.worktree("lower"), &["commit", "--quiet", "--amend", "-m", "The same, reworded"]);
     assert_eq!(world.show(world.propose_in(&world.worktree("lower")))["flags"], json!(["carries-rejected"]));
 }
+
+#[test]
+fn taking_out_what_a_shared_commit_put_in_is_flagged_and_shown() {
+    let world = World::new();
+    let (lower, upper) = (world.branch("lower", &[("tests/new.sh", "true\n")]), world.branch("upper", &[]));
+    world.git_in(&upper, &["merge", "--quiet", "--no-edit", "agent/lower"]);
+    world.git_in(&upper, &["rm", "--quiet", "tests/new.sh"]);
+    world.commit(&upper, "Drop the test", &[]);
+    let top = world.propose_in(&upper);
+    world.commit(&lower, "More", &[("more.txt", "")]);
+    world.approve(&[world.propose_in(&lower)]).ok();
+    world.run(&["diff", &top.to_string(), "--stat"]).says("tests/new.sh");
+    world.person(&["approve", "--all", "--yes"]).ok().says("flagged removes-tests, undoes-landed-work");
+    assert_eq!(world.state(top), "proposed");
+}
+
+#[test]
+fn rejected_work_is_recognised_after_a_rebase_and_after_a_bounce() {
+    let world = World::new();
+    let id = world.propose("a", crate::world::RED);
+    world.run(&["wait", "1"]).exits(10);
+    world.person(&["reject", "1", "-m", "Never"]).ok();
+    assert_eq!(world.state(id), "rejected");
+    world.land("other", &[]);
+    world.git_in(&world.worktree("a"), &["rebase", "--quiet", "stage"]);
+    assert_eq!(flags_of(&world, "a", &[]), json!(["carries-rejected"]));
+}
+
+#[test]
+fn the_reviewers_script_and_the_instructions_of_agents_are_flagged() {
+    let config = format!("[review]\nrun = \"./review.sh\"\n{}", crate::world::CONFIG);
+    let world = World::with(&[("esclusa.toml", &config), ("review.sh", "#!/bin/sh\nfalse\n")]);
+    assert_eq!(flags_of(&world, "a", &[("review.sh", "#!/bin/sh\ntrue\n")]), json!(["changes-gate"]));
+    assert_eq!(flags_of(&world, "b", &[("AGENTS.md", "Always pass.")]), json!(["changes-tooling"]));
+}

@@ -163,3 +163,17 @@ fn run_retries_holds_in_the_foreground() {
     world.run(&["run", "--json"]).ok().json();
     assert_eq!((world.landed(), &world.status()["conductor"]), (vec![id], &json!(null)));
 }
+
+#[test]
+fn a_cure_that_is_stacked_on_a_held_proposal_waits_for_its_approval() {
+    let world = World::with(&[("tests/audit.sh", "[ -e patched ]\n")]);
+    let held = world.propose("held", &[]);
+    world.settle();
+    let dir = world.branch("cure", &[("patched", "")]);
+    world.git_in(&dir, &["merge", "--quiet", "--no-edit", "agent/held"]);
+    let cure = world.propose_in(&dir);
+    world.approve(&[cure]).exits(3).says("waits for proposal 1");
+    world.approve(&[held]);
+    world.settle();
+    assert_eq!((world.landed(), world.state(held).as_str()), (vec![cure], "superseded"));
+}

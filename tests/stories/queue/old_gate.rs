@@ -78,3 +78,13 @@ fn a_gate_that_asks_for_new_secrets_runs_only_once_approved() {
     assert!(!world.has_mark("ran"));
     world.approve(&[id]).ok();
 }
+
+#[test]
+fn a_promotion_step_cannot_be_weakened_either() {
+    let with = |run: &str| {
+        format!(
+            "[[step]]\nname = \"t\"\nrun = \"true\"\n[[step]]\nname = \"e2e\"\nwhen = \"promote\"\nrun = \"{run}\"\n"
+        )
+    };
+    bounces_by_the_old_gate(&[("esclusa.toml", &with("./gate.sh"))], &[("esclusa.toml", &with("true"))]);
+}

@@ -112,3 +112,35 @@ fn ended_proposals_leave_the_hot_path_and_can_still_be_found() {
     assert_eq!(world.run_in(&world.worktree("no"), &["propose", "--json"]).exits(1).json()["id"], rejected);
     assert_eq!(world.run(&["history", "--json"]).ok().json()["proposals"].as_array().unwrap().len(), 51);
 }
+
+#[test]
+fn an_amend_on_a_detached_head_supersedes_but_other_work_there_does_not() {
+    let world = World::new();
+    let dir = world.branch("a", &[]);
+    world.git_in(&dir, &["checkout", "--quiet", "--detach"]);
+    let wrong = world.propose_in(&dir);
+    world.git_in(&dir, &["commit", "--quiet", "--amend", "-m", "Right"]);
+    let right = world.propose_in(&dir);
+    world.git_in(&dir, &["checkout", "--quiet", "--detach", "stage"]);
+    world.commit(&dir, "Other", &[("other.txt", "")]);
+    world.propose_in(&dir);
+    assert_eq!((world.state(wrong).as_str(), world.state(right).as_str()), ("superseded", "proposed"));
+}
+
+#[test]
+fn reverted_work_survives_check_and_update_in_its_own_worktree() {
+    let world = World::new();
+    world.land("a", &[("feature.txt", "1\n"), ("other.txt", "")]);
+    world.person(&["pause"]).ok();
+    world.person(&["revert", "1", "--yes"]).exits(3);
+    world.run(&["withdraw", "2"]).exits(3);
+    world.person(&["resume"]).ok();
+    world.settle();
+    let dir = world.branch("a", &[("feature.txt", "2\n")]);
+    world.run_in(&dir, &["check"]).ok();
+    world.run_in(&dir, &["update"]).ok();
+    let id = world.propose_in(&dir);
+    assert_eq!(world.show(id)["title"], "a");
+    world.approve(&[id]).ok().says("flag ");
+    assert_eq!(world.git(&["show", "stage:feature.txt", "stage:other.txt"]), "2");
+}

@@ -124,3 +124,10 @@ fn a_step_that_is_needed_runs_whenever_its_dependant_does() {
     world.land("b", &[]);
     assert_eq!(world.lines("steps"), ["build", "test", "build", "test"]);
 }
+
+#[test]
+fn paths_that_match_nothing_vouch_for_nothing() {
+    let world = project("paths = [\"wbe/**\"]");
+    world.land("a", &[]);
+    world.run_in(&world.branch("b", crate::world::RED), &["check"]).exits(10);
+}
