@@ -61,6 +61,6 @@ fn a_proof_tells_a_gate_that_can_fail_from_one_that_cannot_and_remembers_nothing
     assert_eq!(world.run(&["check", "--json"]).ok().json()["steps"][0]["status"], "passed");
 
     let blind = World::with(&[("gate.sh", "#!/bin/sh\n")]);
-    blind.run(&["doctor", "--prove"]).exits(1).says("the gate stays green with 2 source files broken");
+    blind.run(&["doctor", "--prove"]).exits(1).says("the gate stays green with 1 source file broken");
     World::with(RED).run(&["doctor", "--prove"]).exits(1).says("a red would prove nothing");
 }
