@@ -73,8 +73,8 @@ impl Desk {
         Ok(Proof { proven, broken, steps })
     }
 
-    /// `tree` with nonsense in each source file, and their number. Tests, the gate's own files and those that the setup
-    /// depends on stay whole: a gate that fails only because its script is broken has proven nothing.
+    /// `tree` with nonsense in each source file, and their number. The gate, its setup's inputs, the tests and the
+    /// tools' settings stay whole: tests that read another checkout would still fail if they were broken themselves.
     fn break_sources(&self, tree: &Oid, gate: &Definition) -> Result<(Oid, usize)> {
         let repo = &self.site.repo;
         let nonsense = repo.git().durable().args(["hash-object", "-w", "--stdin"]).input(BROKEN).oid()?;

@@ -60,7 +60,7 @@ fn a_proof_tells_a_gate_that_can_fail_from_one_that_cannot_and_remembers_nothing
     assert_eq!(world.git(&["status", "--porcelain"]), "");
     assert_eq!(world.run(&["check", "--json"]).ok().json()["steps"][0]["status"], "passed");
 
-    let blind = World::with(&[("gate.sh", "#!/bin/sh\n")]);
+    let blind = World::with(&[("tests/lib.sh", ". @MARKS@/../repo/lib.sh\ngreet\n")]);
     blind.run(&["doctor", "--prove"]).exits(1).says("the gate stays green with 1 source file broken");
     World::with(RED).run(&["doctor", "--prove"]).exits(1).says("a red would prove nothing");
 }
