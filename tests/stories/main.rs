@@ -1,7 +1,5 @@
 //! Stories told with the real binary, real git and real processes, each in a world of its own.
 
-#![allow(dead_code)]
-
 mod agents;
 mod care;
 mod faults;
