@@ -179,6 +179,8 @@ impl App {
         self.aim.cursor_moved(choose, item, Instant::now());
         (self.cursor, self.seen, self.reading, self.logs) = (item, None, None, None);
         self.pane.rewind();
+        // One key approves, so a proposal is always met by its diff.
+        self.pane.tab = super::pane::Tab::Diff;
         // Even if the cursor is back before the next draw, the reader must know that its answer was dropped.
         self.ask_reader();
     }

@@ -18,11 +18,14 @@ pub enum Dialog {
     Approve {
         shown: Vec<ProposalView>,
         options: ApproveOptions,
+        /// Why one key was not enough.
+        doubt: Option<&'static str>,
     },
     Reject {
         shown: Box<ProposalView>,
         why: String,
     },
+    CannotReject(crate::error::Error),
     Promote(Box<Promotable>),
     /// Leaving while a promotion is being gated.
     Abandon,
@@ -64,7 +67,7 @@ impl Dialog {
         }
         let keys: &[_] = match self {
             Self::Reject { .. } => &[("enter", "reject"), ("esc", "cancel")],
-            Self::Help => &[("esc", "close")],
+            Self::Help | Self::CannotReject(_) => &[("esc", "close")],
             _ => &[("y", "yes"), ("n", "no")],
         };
         let block =
@@ -81,7 +84,10 @@ impl Dialog {
 
     fn content(&self, width: usize) -> (String, Vec<Line<'static>>) {
         match self {
-            Self::Approve { shown, options } => {
+            Self::CannotReject(why) => {
+                ("Nothing to reject".to_owned(), paragraph(&text::line(&why.message), Style::new(), width))
+            }
+            Self::Approve { shown, options, doubt } => {
                 let how = [
                     (options.together, " together"),
                     (options.first, " first"),
@@ -93,6 +99,7 @@ impl Dialog {
                 shown.sort_by_key(|view| view.flags.is_empty());
                 let lines =
                     shown.iter().flat_map(|view| [vec![naming(view, width)], notes::flags(view, width)].concat());
+                let lines = doubt.iter().flat_map(|doubt| paragraph(doubt, Style::new().yellow(), width)).chain(lines);
                 (format!("Approve {}{how}?", text::count(shown.len(), "proposal")), lines.collect())
             }
             Self::Reject { shown, why } => {

@@ -8,6 +8,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Padding, Paragraph};
 
 use super::app::{App, Item, Places};
+use super::dialogs::Dialog;
 use super::line;
 use super::notes::{self, paragraph};
 use super::pane::{self, Tab};
@@ -24,7 +25,8 @@ pub fn screen(frame: &mut Frame<'_>, app: &mut App) {
     (app.places, app.seen) = (Places::default(), None);
     if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
         let words = format!("esclusa needs {}x{}. q quits.", SMALLEST.0, SMALLEST.1);
-        app.dialog = None;
+        // A question that cannot be read must not be answered, but typing a reason must not turn into keys.
+        app.dialog.take_if(|dialog| !matches!(dialog, Dialog::Reject { .. } | Dialog::CannotReject(_)));
         return frame.render_widget(Paragraph::new(paragraph(&words, Style::new(), area.width.into())), area);
     }
     let (above, below) = (heading(app, area.width.into()), footing(app, area.width.into()));

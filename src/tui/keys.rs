@@ -71,7 +71,9 @@ impl App {
                 KeyCode::Char('F') => self.approve(ApproveOptions { first: true, ..plain })?,
                 KeyCode::Char('N') => self.approve(ApproveOptions { new_gate: true, ..plain })?,
                 KeyCode::Char('r') => {
-                    self.dialog = Some(Dialog::Reject { shown: Box::new(self.open_on_screen()?), why: String::new() });
+                    // Always a dialog: the reason that is about to be typed must never act as keys.
+                    let reject = |shown| Dialog::Reject { shown: Box::new(shown), why: String::new() };
+                    self.dialog = Some(self.open_on_screen().map_or_else(Dialog::CannotReject, reject));
                 }
                 KeyCode::Char('p') if matches!(self.promotion, Promotion::Running(_)) => {
                     return Err(Error::new("a promotion is under way"));
@@ -157,9 +159,15 @@ impl App {
             }
             true => vec![self.open_on_screen()?],
         };
-        let is_cut = self.reading.as_ref().is_some_and(|reading| reading.diff.is_cut);
-        if !self.marked.is_empty() || !shown[0].flags.is_empty() || options.new_gate || self.aim.is_doubtful || is_cut {
-            self.dialog = Some(Dialog::Approve { shown, options });
+        let diff = self.reading.as_ref().map(|reading| &reading.diff).filter(|_| self.marked.is_empty());
+        let doubts = [
+            (self.aim.is_doubtful, "The list changed just as you moved the cursor."),
+            (diff.is_some_and(|diff| diff.is_cut), "The diff is too long to be shown whole."),
+            (diff.is_some_and(|diff| diff.has_binary), "It changes a binary file, whose content is not shown."),
+        ];
+        let doubt = doubts.into_iter().find(|(is_so, _)| *is_so).map(|(_, words)| words);
+        if !self.marked.is_empty() || !shown[0].flags.is_empty() || options.new_gate || doubt.is_some() {
+            self.dialog = Some(Dialog::Approve { shown, options, doubt });
         } else {
             self.actions.approve(shown, options);
         }
@@ -187,7 +195,9 @@ impl App {
                 }
                 self.dialog = Some(Dialog::Reject { shown, why });
             }
-            (Dialog::Approve { shown, options }, KeyCode::Char('y')) => {
+            (Dialog::CannotReject(_), KeyCode::Enter) => {}
+            (dialog @ Dialog::CannotReject(_), _) => self.dialog = Some(dialog),
+            (Dialog::Approve { shown, options, .. }, KeyCode::Char('y')) => {
                 self.marked.clear();
                 self.actions.approve(shown, options);
             }

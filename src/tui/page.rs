@@ -50,6 +50,7 @@ pub struct Page {
     /// The highest line number, if its rows have any.
     pub last_number: Option<u64>,
     pub is_cut: bool,
+    pub has_binary: bool,
 }
 
 impl Page {
@@ -120,6 +121,7 @@ impl Page {
         } else if line.starts_with("deleted file") {
             section.remark = "deleted".into();
         } else if !["index ", "--- ", "+++ ", "similarity "].iter().any(|start| line.starts_with(start)) {
+            self.has_binary |= line.starts_with("Binary files ");
             self.push(Kind::Aside, None, line);
         }
     }

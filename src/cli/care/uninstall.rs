@@ -39,6 +39,12 @@ impl Args {
         if let Ok(open @ 1..) = site.store.read().map(|queue| queue.open().count()) {
             console::warn(&format!("{} will not land; the commits are kept", text::count(open, "open proposal")));
         }
+        if let Ok(ahead @ 1..) = desk.status().map(|status| status.stage.ahead_of_main) {
+            console::warn(&format!(
+                "the stage branch has {} that main lacks; promote first, or keep that branch",
+                text::count(ahead, "commit")
+            ));
+        }
         let plugged =
             Tool::ALL.into_iter().filter(|tool| site.primary().is_some_and(|root| install::is_installed(&root, *tool)));
         for tool in plugged {

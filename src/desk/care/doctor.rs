@@ -153,7 +153,9 @@ impl Desk {
         match store.conductor_pid() {
             Some(pid) => Ok(format!("conductor {pid} is at work")),
             None if queue.head.settled => Ok("nothing is left to do".into()),
-            None if size_of(&store.path(conductor::LOG)) > 0 => Err(self.conductors_failure()),
+            None if size_of(&store.path(conductor::LOG)) > 0 => {
+                Err(self.conductors_failure().hint("`esclusa run` tries again, in the foreground"))
+            }
             None => Err(Error::new("there is work, and no conductor").hint("`esclusa status` starts one")),
         }
     }

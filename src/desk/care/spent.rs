@@ -9,16 +9,17 @@ use crate::config::Config;
 use crate::desk::{Desk, STARTED};
 use crate::error::{Context, Result};
 use crate::git::{Git, Status, Worktree, branch_ref};
-use crate::queue::{Oid, Queue};
+use crate::queue::{Oid, Origin, Queue};
 use crate::store::Key;
 use crate::store::files::size_of;
 use crate::text;
 
 /// Ignored files and folders that tools make again. Any other may be somebody's only copy.
-const MADE_BY_TOOLS: &str = "target node_modules vendor .venv venv .tox .nox .gradle .build _build build dist Pods \
-    .zig-cache .dart_tool .stack-work dist-newstyle .next .nuxt .turbo .parcel-cache coverage .coverage htmlcov \
-    __pycache__ .pytest_cache .ruff_cache .mypy_cache .hypothesis .eslintcache .phpunit.cache .phpunit.result.cache \
-    .DS_Store";
+const MADE_BY_TOOLS: &str = "target node_modules .venv venv .tox .nox .gradle .zig-cache .dart_tool .stack-work \
+    dist-newstyle .next .nuxt .turbo .parcel-cache .coverage htmlcov __pycache__ .pytest_cache .ruff_cache .mypy_cache \
+    .hypothesis .eslintcache .phpunit.cache .phpunit.result.cache .DS_Store";
+/// People put files of their own in these too. A file there is a tool's if another checkout has one of that name.
+const OFTEN_MADE_BY_TOOLS: [&str; 7] = ["vendor", "build", ".build", "_build", "dist", "coverage", "Pods"];
 const MADE_BY_TOOLS_ENDINGS: [&str; 3] = [".pyc", ".egg-info", ".tsbuildinfo"];
 
 impl Desk {
@@ -56,7 +57,9 @@ impl Desk {
         let is_shared = repo.users_of(branch)?.len() > 1;
         // Without --force, git looks once more for changes.
         let git = repo.git().config("status.showUntrackedFiles=normal").args(["worktree", "remove", "--"]).arg(path);
-        if !cleaned.remove(Litter::Worktree, path.display().to_string(), size_of(path), || git.run().map(drop)) {
+        if !cleaned.remove(Litter::Worktree, path.display().to_string(), size_of(path), || {
+            self.pin_forgotten_commits(path).and_then(|()| git.run().map(drop))
+        }) {
             return Ok(());
         }
         // A branch that its author switched to is not `start`'s.
@@ -68,6 +71,17 @@ impl Desk {
             repo.git().uninterruptible().args(["update-ref", "-d", &branch_ref(branch)]).arg(head).run().map(drop)
         });
         Ok(())
+    }
+
+    /// A worktree's reflog and private refs go with it, and may be all that holds a commit lost to a `git reset`.
+    fn pin_forgotten_commits(&self, worktree: &Path) -> Result<()> {
+        let git = || Git::at(worktree);
+        let mut held = git().args(["rev-list", "--walk-reflogs", "HEAD", "--"]).oids()?;
+        held.extend(git().args(["rev-list", "--no-walk", "--glob=refs/worktree", "--glob=refs/bisect", "--"]).oids()?);
+        let listed: String = held.iter().map(|commit| format!("{commit}\n")).collect();
+        let elsewhere = ["--not", "--branches", "--tags", "--remotes", "--glob=refs/esclusa", "--"];
+        let forgotten = git().args(["rev-list", "--stdin"]).args(elsewhere).input(listed).oids()?;
+        forgotten.iter().filter(|commit| held.contains(commit)).try_for_each(|commit| self.site.repo.pin(commit))
     }
 
     /// Why its commits are still needed, if they are.
@@ -82,6 +96,10 @@ impl Desk {
         let Some(proposal) = latest else { return Ok(Some("nothing has been proposed from it".into())) };
         if proposal.is_open() || !repo.is_ancestor(&proposal.commit, stage)? {
             return Ok(Some(format!("proposal {} is {}", proposal.id, proposal.state().name())));
+        }
+        let reverts = self.site.store.find(queue, Key::LandedRevert)?.collect::<Result<Vec<_>>>()?;
+        if reverts.iter().any(|revert| revert.origin == Origin::Revert(proposal.id)) {
+            return Ok(Some(format!("proposal {} was reverted", proposal.id)));
         }
         let own = repo.rev_list(&["--no-merges"], head, &[stage]).oids()?;
         if !own.is_empty() {
@@ -115,8 +133,8 @@ impl Desk {
         let mut unwatched = tagged(listed(&["ls-files", "-v", "-z"])?, &["h ", "s ", "S "]);
         unwatched.retain(|path| dir.join(path).exists());
         let mut ignored = tagged(listed(&["status", "--porcelain", "-z", "-unormal", "--ignored=matching"])?, &["!! "]);
-        let primary = self.site.primary();
-        ignored.retain(|path| !is_replaceable(dir, path, primary.as_deref(), config));
+        let others: Vec<_> = self.site.primary().into_iter().chain([self.site.cache.path("slots/0/work")]).collect();
+        ignored.retain(|path| !is_replaceable(dir, path, &others, config));
         let kinds = [
             ("it has uncommitted changes to", status.changed),
             ("it has untracked files:", status.untracked),
@@ -128,31 +146,35 @@ impl Desk {
     }
 }
 
-/// Whether tools make the ignored `path` again, or the primary checkout has the same.
-fn is_replaceable(dir: &Path, path: &Path, primary: Option<&Path>, config: &Config) -> bool {
-    let is_made_by_tools = |path: &Path| {
-        let is_known = |name: &str| {
-            MADE_BY_TOOLS.split_whitespace().any(|known| known == name)
-                || MADE_BY_TOOLS_ENDINGS.iter().any(|ending| name.ends_with(ending))
-        };
-        path.file_name().and_then(|name| name.to_str()).is_some_and(is_known)
-            || path.to_str().is_some_and(|path| config.gate.keep.names(path.trim_end_matches('/')))
-    };
+/// Whether tools make the ignored `path` again, or one of the `other` checkouts has the same.
+fn is_replaceable(dir: &Path, path: &Path, others: &[PathBuf], config: &Config) -> bool {
     let full: PathBuf = dir.join(path).components().collect();
+    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     // A link goes without its target.
     if full.is_symlink() {
         return true;
     }
-    if is_made_by_tools(path) {
-        // People do work in a dependency that is a clone or a worktree.
-        let mut inside = walkdir::WalkDir::new(&full).max_depth(3).into_iter().flatten();
-        return !inside.any(|entry| entry.file_name() == ".git");
+    // People do work in a dependency that is a clone or a worktree.
+    if name == ".git" {
+        return false;
     }
-    match fs::read_dir(&full) {
-        Ok(mut inside) => inside
-            .all(|entry| entry.is_ok_and(|entry| is_replaceable(dir, &path.join(entry.file_name()), primary, config))),
-        Err(_) => primary.is_some_and(|primary| is_same_file(&full, &primary.join(path))),
+    if MADE_BY_TOOLS.split_whitespace().any(|known| known == name)
+        || MADE_BY_TOOLS_ENDINGS.iter().any(|ending| name.ends_with(ending))
+    {
+        return walkdir::WalkDir::new(&full)
+            .into_iter()
+            .all(|entry| entry.is_ok_and(|entry| entry.file_name() != ".git"));
     }
+    if let Ok(mut inside) = fs::read_dir(&full) {
+        return inside
+            .all(|entry| entry.is_ok_and(|entry| is_replaceable(dir, &path.join(entry.file_name()), others, config)));
+    }
+    let is_output = path.iter().any(|part| OFTEN_MADE_BY_TOOLS.iter().any(|known| part == *known))
+        || config.gate.keep.covers(&path.to_string_lossy());
+    // Through a link, the other checkout's file may be this very one.
+    let mut twins =
+        others.iter().filter_map(|other| other.join(path).canonicalize().ok()).filter(|twin| !twin.starts_with(dir));
+    twins.any(|twin| is_output || is_same_file(&full, &twin))
 }
 
 fn is_same_file(one: &Path, other: &Path) -> bool {

@@ -117,3 +117,19 @@ fn old_logs_spare_slots_and_orphaned_caches_go() {
     world.approve(&[1]).ok();
     world.land("two", &[]);
 }
+
+#[test]
+fn clean_spares_what_hides_in_build_folders_and_reflogs() {
+    let world = World::with(&[(".gitignore", "build/\ntarget/\n")]);
+    for name in ["script", "nested", "reset"] {
+        world.land(name, &[]);
+    }
+    world.write(&world.worktree("script"), &[("build/release.sh", "by hand")]);
+    world.git_in(&world.worktree("nested"), &["init", "--quiet", "target/a/b/c/d"]);
+    let lost = world.commit(&world.worktree("reset"), "Lost", &[("lost.txt", "")]);
+    world.git_in(&world.worktree("reset"), &["reset", "--quiet", "--hard", "HEAD~"]);
+    world.run(&["clean"]).ok();
+    assert_eq!(["script", "nested", "reset"].map(|name| world.worktree(name).exists()), [true, true, false]);
+    world.git(&["gc", "--quiet", "--prune=now"]);
+    world.git(&["cat-file", "-e", &lost]);
+}

@@ -224,3 +224,15 @@ fn the_line_is_paused_and_resumed_and_a_commit_on_main_is_noticed() {
     screen.press_for("a", "1 approved");
     screen.press_for("P", "landed as");
 }
+
+#[test]
+fn a_reason_that_is_typed_for_an_ended_proposal_is_never_taken_as_keys() {
+    let world = World::new();
+    world.propose("first", &[]);
+    let mut screen = world.screen("+first");
+    let newer = world.propose("first", &[("more.txt", "")]);
+    screen.await_text("by proposal 2");
+    screen.press_for("r", "Nothing to reject");
+    screen.press("unclear\rq");
+    assert_eq!((screen.exit_code(), world.state(newer).as_str()), (0, "proposed"));
+}
