@@ -14,6 +14,7 @@ pub struct Args {
 impl Args {
     pub(super) fn run(self, context: &Context) -> Result<Exit> {
         let updated = context.desk()?.update(self.main)?;
+        updated.warnings.iter().for_each(|warning| console::warn(warning));
         context.answer(&updated, || match updated.next_step() {
             None => console::say(updated.headline()),
             Some(next) => console::say(format!("{}\n{}", paint(RED.bold(), updated.headline()), console::hint(next))),

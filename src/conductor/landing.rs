@@ -14,7 +14,10 @@ use crate::queue::{Flag, Gated, Halt, Id, Intent, Landing, Oid, Origin, Passed, 
 
 impl Conductor {
     pub(super) fn land(&mut self, turns: &[Passed]) -> Result<()> {
-        if self.withdraw_doubtful_approvals(turns)? || !self.is_clear_to_land(turns)? {
+        if self.withdraw_doubtful_approvals(turns)?
+            || self.hold_unusable_remote(turns)?
+            || !self.is_clear_to_land(turns)?
+        {
             return Ok(());
         }
         let from = self.queue.tip().clone();
@@ -243,6 +246,7 @@ impl Conductor {
         self.blocked = Some(why.clone());
         self.update(|queue| {
             if !matches!(queue.head.halt, Some(Halt::Moved { .. })) {
+                queue.head.last_block = Some(why.clone());
                 queue.head.halt = Some(Halt::Blocked { why });
             }
         })

@@ -8,15 +8,15 @@ use serde_json::{Value, json};
 
 use super::Conductor;
 use crate::error::{Context, Result};
-use crate::gate::Site;
+use crate::gate::{Site, Slot};
 use crate::process::{self, Cancel, Launch};
-use crate::queue::{GUESS_DEPTH, Halt, Proposal, ProposalView, Queue, State};
+use crate::queue::{GUESS_DEPTH, Halt, Oid, Proposal, ProposalView, Queue, State};
 use crate::store::FORMAT;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// A command, and the event for it.
-type Notice = (String, Value);
+/// A command, the commit of `stage` that it comes from, and the event for it.
+type Notice = (String, Oid, Value);
 
 #[derive(Default)]
 pub(super) struct Notifier {
@@ -24,18 +24,18 @@ pub(super) struct Notifier {
 }
 
 impl Notifier {
-    fn send(&mut self, site: &Site, command: &str, event: Value) {
+    fn send(&mut self, site: &Site, command: &str, stage: &Oid, event: Value) {
         let (events, _) = self.worker.get_or_insert_with(|| {
             let (site, (events, received)) = (site.clone(), mpsc::channel::<Notice>());
             // A notification that fails changes nothing; its log says why.
             (
                 events,
                 std::thread::spawn(move || {
-                    received.iter().for_each(|(command, event)| drop(deliver(&site, &command, &event)))
+                    received.iter().for_each(|(command, stage, event)| drop(deliver(&site, &command, &stage, &event)))
                 }),
             )
         });
-        let _ = events.send((command.to_owned(), event));
+        let _ = events.send((command.to_owned(), stage.clone(), event));
     }
 
     pub fn finish(&mut self) {
@@ -46,7 +46,7 @@ impl Notifier {
     }
 }
 
-fn deliver(site: &Site, command: &str, event: &Value) -> Result<()> {
+fn deliver(site: &Site, command: &str, stage: &Oid, event: &Value) -> Result<()> {
     let input = tempfile::NamedTempFile::new().context("could not write an event")?;
     std::fs::write(&input, format!("{event}\n")).context("could not write an event")?;
     // Unlike a step, it needs the desktop's own variables to reach the person.
@@ -54,8 +54,12 @@ fn deliver(site: &Site, command: &str, event: &Value) -> Result<()> {
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value))).collect();
     environment.retain(|name, _| !crate::git::REPOSITORY_VARIABLES.contains(&name.as_str()));
     environment.retain(|name, _| !crate::config::TOKEN_VARIABLES.contains(&name.as_str()));
-    let (dir, log) = (site.primary().unwrap_or_else(|| site.repo.common.clone()), site.store.path("notify.log"));
+    let log = site.store.path("notify.log");
     let _ = std::fs::remove_file(&log);
+    // An agent can write to any worktree, the primary checkout included.
+    let slot = Slot::take(site, "notify").and_then(|slot| slot.switch(stage, &|_| false).map(|()| slot));
+    let slot = slot.inspect_err(|error| drop(std::fs::write(&log, error.in_full())))?;
+    let dir = slot.dir();
     let launch = Launch::new(process::shell(command), &dir, &environment, &log, TIMEOUT);
     Launch { input: Some(input.path()), ..launch }.run(&Cancel::default()).map(drop)
 }
@@ -70,6 +74,7 @@ impl Conductor {
         self.notifier.send(
             &self.site,
             command,
+            &self.queue.tip().commit,
             json!({"format": FORMAT, "event": event, "why": why, "proposal": proposal}),
         );
     }
@@ -93,6 +98,7 @@ impl Conductor {
         match self.queue.head.halt {
             _ if before.head.halt.is_some() => {}
             Some(Halt::Moved { .. }) => self.notify(&command, "needs-person", Some("stage-moved"), None),
+            Some(Halt::Blocked { .. }) if before.head.last_block == self.queue.head.last_block => {}
             Some(Halt::Blocked { .. }) => self.notify(&command, "needs-person", Some("blocked"), None),
             None => {}
         }

@@ -8,14 +8,24 @@ use url::Url;
 pub const TOKEN_VARIABLES: [&str; 6] =
     ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITEA_TOKEN", "FORGEJO_TOKEN"];
 
-/// Where forges keep what their CI runs. With a `ci` step, these belong to the gate.
-pub const WORKFLOWS: [&str; 6] = [
+/// Where CIs keep what they run. With a `ci` step, these belong to the gate.
+pub const WORKFLOWS: [&str; 16] = [
     ".github/workflows",
     ".github/actions",
     ".gitea/workflows",
     ".gitea/actions",
     ".forgejo/workflows",
     ".forgejo/actions",
+    ".woodpecker",
+    ".woodpecker.yml",
+    ".woodpecker.yaml",
+    ".drone.yml",
+    ".circleci",
+    ".buildkite",
+    "Jenkinsfile",
+    ".travis.yml",
+    "azure-pipelines.yml",
+    ".gitlab-ci.yml",
 ];
 
 /// The forge behind `remote`, where its URL does not tell.

@@ -1,5 +1,6 @@
 //! Gating a worktree's work without proposing it.
 
+use std::collections::HashSet;
 use std::sync::Mutex;
 
 use schemars::JsonSchema;
@@ -118,14 +119,28 @@ impl Desk {
         let gates = [self.site.definition(&base.tree), self.site.definition(&candidate.tree)];
         let configs: Vec<_> = gates.iter().flatten().map(|gate| &gate.config).collect();
         let secrets = Secrets::of_this_process(configs.iter().flat_map(|config| &config.gate.pass_env));
-        let trial = Trial {
-            base,
-            candidate,
-            proposed: commit.clone(),
-            scope: check.scope(&configs)?,
-            secrets: secrets.digest(),
-        };
+        let scope = check.scope(&configs)?;
+        let mut steps = configs.iter().flat_map(|config| &config.steps);
+        if let Some(step) = steps.find(|step| !step.ci.is_empty() && crate::gate::is_selected(step, &scope)) {
+            self.require_nothing_untracked(commit, &step.name)?;
+        }
+        let trial = Trial { base, candidate, proposed: commit.clone(), scope, secrets: secrets.digest() };
         self.have_gated(&trial, &secrets, observer)
+    }
+
+    /// What is pushed cannot be taken back, and nobody has chosen to publish an untracked file.
+    fn require_nothing_untracked(&self, snapshot: &Oid, step: &str) -> Result<()> {
+        let repo = &self.site.repo;
+        let tracked: HashSet<_> = repo.git_here().args(["ls-files", "-z"]).paths()?.into_iter().collect();
+        let files = repo.git().args(["ls-tree", "-r", "--name-only", "-z"]).arg(snapshot).paths()?;
+        let untracked: Vec<_> =
+            files.iter().filter(|path| !tracked.contains(*path)).map(|path| path.display().to_string()).collect();
+        if untracked.is_empty() {
+            return Ok(());
+        }
+        let step = text::quoted(step);
+        Err(Error::new(format!("the step {step} would push untracked files to the remote: {}", text::list(&untracked)))
+            .hint(format!("`git add` them, ignore them, or run `esclusa check --skip {step}`")))
     }
 
     /// Has the conductor run `trial` in its turn. The observer sees only that run.

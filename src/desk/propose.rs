@@ -110,6 +110,9 @@ impl Desk {
                     return Ok((Status { branch: Some(remote.to_owned()), ..named }, Origin::Remote));
                 }
                 named.branch = full.strip_prefix("refs/heads/").map(str::to_owned);
+                if named.branch.is_none() && named.head.as_ref().map_or(Ok(false), |head| self.is_only_fetched(head))? {
+                    return Ok((named, Origin::Remote));
+                }
             }
             let here = || repo.git_here().args(["branch", "--show-current"]).text().ok();
             if repo.worktree.is_none() || named.branch.is_none() || named.branch != here() {
@@ -199,7 +202,8 @@ impl Desk {
         proposal.commits.clone_from(&ahead.commits);
         proposal.untrusted |= self.carries_remote_work(queue, &proposal)?
             || (queue.head.shared.is_some()
-                && self.site.changes_workflows(&repo.objects.commit(&proposal.base)?.tree, &details.tree)?);
+                && (self.site.uses_the_ci(&details.tree) || self.site.uses_the_ci(&queue.tip().tree))
+                && self.site.workflows_differ(&repo.objects.commit(&proposal.base)?.tree, &details.tree)?);
         if !restores.is_empty() {
             proposal.restore(restores);
         }

@@ -29,7 +29,16 @@ pub struct Started {
 
 impl Desk {
     pub fn start(&self, name: &str, observer: &Observer<'_>) -> Result<Started> {
-        let (queue, repo) = (self.refresh().or_else(|_| self.tend())?, &self.site.repo);
+        self.start_worktree(name, false, observer)
+    }
+
+    /// For hooks and the MCP server, which may run outside their agent's sandbox: it runs only code from `stage`.
+    pub fn start_for_a_tool(&self, name: &str, observer: &Observer<'_>) -> Result<Started> {
+        self.start_worktree(name, true, observer)
+    }
+
+    fn start_worktree(&self, name: &str, for_a_tool: bool, observer: &Observer<'_>) -> Result<Started> {
+        let ((queue, warnings), repo) = (self.refresh_or_warn()?, &self.site.repo);
         let name = name.strip_prefix("agent/").unwrap_or(name);
         let branch = format!("agent/{name}");
         if name.len() > 200 || name.starts_with('-') || !repo.is_branch_name(&branch)? {
@@ -37,64 +46,84 @@ impl Desk {
                 .hint("use letters, digits and dashes, as in `esclusa start fix-login`")
                 .exit(Exit::Usage));
         }
-        let mut started = Started {
-            name: name.to_owned(),
-            branch,
-            path: PathBuf::new(),
-            created: false,
-            warnings: Vec::new(),
-            reason: None,
-        };
-        self.add_worktree(&queue, &mut started)?;
+        let mut started =
+            Started { name: name.to_owned(), branch, path: PathBuf::new(), created: false, warnings, reason: None };
+        // Not by comparing files: ignored ones, such as an `.npmrc`, also decide what a setup runs.
+        let may_run = self.add_worktree(&queue, &mut started, for_a_tool)? || !for_a_tool;
         let mark = Worktree { path: started.path.clone(), ..Worktree::default() }.git_dir().join(STARTED);
         if std::fs::read(&mark).is_ok_and(|state| state.is_empty()) {
-            self.prepare_worktree(&queue, &mut started, observer)?;
-            if started.reason.is_none() {
+            self.prepare_worktree(&queue, &mut started, may_run, observer)?;
+            if started.reason.is_none() && !self.site.is_sandboxed() {
                 std::fs::write(mark, "ready\n").context("could not mark the worktree")?;
             }
         }
         Ok(started)
     }
 
-    fn add_worktree(&self, queue: &Queue, started: &mut Started) -> Result<()> {
+    /// Returns whether it has just been made from `stage`, and so holds nothing of an agent's.
+    fn add_worktree(&self, queue: &Queue, started: &mut Started, for_a_tool: bool) -> Result<bool> {
         let repo = &self.site.repo;
         // git's own bookkeeping of worktrees is not safe against itself.
         let _alone = self.site.store.exclusively("start")?;
         if let Some(existing) = repo.users_of(&started.branch)?.pop() {
             started.path = existing.path;
-            return Ok(());
+            return Ok(false);
         }
         // Beside the repository: inside it, tools would find the outer project's dependencies and settings.
         let mut home = self.site.primary().unwrap_or_else(|| repo.common.clone()).into_os_string();
         home.push(".agents");
         let path = PathBuf::from(home).join(&started.name);
         let is_stale = repo.worktrees()?.iter().any(|worktree| worktree.path == path && !path.exists());
-        let git = repo.git_here().args(["worktree", "add", "--quiet"]).args(is_stale.then_some("--force"));
-        let git = match repo.branch(&started.branch)? {
+        let branch = repo.branch(&started.branch)?;
+        let is_from_stage = branch.as_ref().is_none_or(|commit| *commit == queue.tip().commit);
+        let git = if for_a_tool && !is_from_stage { repo.git_here().without_hooks() } else { repo.git_here() };
+        let git = git.args(["worktree", "add", "--quiet"]).args(is_stale.then_some("--force"));
+        let git = match branch {
             Some(_) => git.arg("--").arg(&path).arg(&started.branch),
             None => git.args(["--no-track", "-b", &started.branch, "--"]).arg(&path).arg(&queue.tip().commit),
         };
         let existed = path.exists();
         if let Err(error) = git.run() {
             if existed || !repo.owns(&path) {
-                return Err(error.hint("choose another name, or move what is in the way"));
+                return Err(self.failed_to_write(error, "choose another name, or move what is in the way"));
             }
             started.warnings.push(format!("the post-checkout hook failed: {error}"));
         }
         (started.path, started.created) = (path.canonicalize().unwrap_or(path), true);
         let git_dir = Worktree { path: started.path.clone(), ..Worktree::default() }.git_dir();
-        std::fs::write(git_dir.join(STARTED), "").context("could not mark the worktree")
+        std::fs::write(git_dir.join(STARTED), "").context("could not mark the worktree")?;
+        Ok(is_from_stage)
     }
 
-    fn prepare_worktree(&self, queue: &Queue, started: &mut Started, observer: &Observer<'_>) -> Result<()> {
-        if started.path.join(".gitmodules").exists() {
+    /// Gives a failed git command its `hint`, unless a sandbox is the likelier cause.
+    pub(super) fn failed_to_write(&self, error: Error, hint: impl Into<String>) -> Error {
+        let denials = ["Read-only file system", "not permitted", "Permission denied"];
+        let is_denied = denials.iter().any(|words| error.message.contains(words));
+        match is_denied && self.site.is_sandboxed() {
+            true => error.hint("this sandbox does not let git write there; ask to run this command outside it"),
+            false => error.hint(hint),
+        }
+    }
+
+    fn prepare_worktree(
+        &self,
+        queue: &Queue,
+        started: &mut Started,
+        may_run: bool,
+        observer: &Observer<'_>,
+    ) -> Result<()> {
+        let has_submodules = started.path.join(".gitmodules").exists();
+        if has_submodules && may_run {
             let updated =
                 Git::at(&started.path).args(["submodule", "update", "--init", "--recursive", "--quiet"]).run();
             started.warnings.extend(updated.err().map(|error| error.message));
         }
         let gate = self.site.definition(&queue.tip().tree)?;
         self.site.copy_into(&gate.config, &started.path, &|_| false)?;
-        if !gate.config.setup.is_empty() {
+        if !may_run && (has_submodules || !gate.config.setup.is_empty()) {
+            started.reason =
+                Some(Error::new("the setup was not run, since the worktree may hold unapproved code").into());
+        } else if !gate.config.setup.is_empty() {
             let (tip, slot) = (
                 queue.tip().commit.as_str(),
                 format!("agent_{}", started.name.replace(|c: char| !c.is_ascii_alphanumeric(), "_")),

@@ -20,6 +20,8 @@ pub struct Updated {
     pub changed: bool,
     /// The merge is left in progress, for these files to be resolved and committed.
     pub conflicts: Vec<String>,
+    /// Why what was merged may be behind the remote.
+    pub warnings: Vec<String>,
 }
 
 impl Updated {
@@ -54,7 +56,7 @@ impl Desk {
     }
 
     pub fn update(&self, from_main: bool) -> Result<Updated> {
-        let (queue, repo) = (self.refresh().or_else(|_| self.tend())?, &self.site.repo);
+        let ((queue, warnings), repo) = (self.refresh_or_warn()?, &self.site.repo);
         let dir = repo.require_worktree()?;
         self.require_no_operation()?;
         let branch = repo.git_here().args(["branch", "--show-current"]).text()?;
@@ -106,12 +108,15 @@ impl Desk {
         let mut conflicts: Vec<_> = unmerged.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         conflicts.dedup();
         if let (Err(error), true) = (result, conflicts.is_empty()) {
-            return Err(error.hint(format!(
-                "deal with that (`git status` shows where things stand), then merge {} again",
-                text::line(&merged)
-            )));
+            return Err(self.failed_to_write(
+                error,
+                format!(
+                    "deal with that (`git status` shows where things stand), then merge {} again",
+                    text::line(&merged)
+                ),
+            ));
         }
         let commit = head()?;
-        Ok(Updated { merged, changed: commit != before || !conflicts.is_empty(), commit, conflicts })
+        Ok(Updated { merged, changed: commit != before || !conflicts.is_empty(), commit, conflicts, warnings })
     }
 }

@@ -54,6 +54,11 @@ impl Remote {
         &self.url
     }
 
+    /// Whether pushes go to another URL than fetches, which may be another repository.
+    pub fn has_push_url(&self) -> bool {
+        self.repo.git().args(["remote", "get-url", "--push", "--", &self.name]).text().is_ok_and(|url| url != self.url)
+    }
+
     /// The refs that match these patterns, by their full names.
     pub fn list(&self, patterns: &[&str]) -> Result<BTreeMap<String, Oid>> {
         let git = self.git().args(["ls-remote", "--refs", "--", &self.name]).args(patterns);

@@ -33,11 +33,20 @@ impl Site {
         }
     }
 
-    /// Whether `to` has a `ci` step and other workflows than `from`. A workflow can ask for any of the CI's secrets.
-    pub fn changes_workflows(&self, from: &Oid, to: &Oid) -> Result<bool> {
-        if !self.definition(to).is_ok_and(|gate| gate.config.steps.iter().any(|step| !step.ci.is_empty())) {
-            return Ok(false);
-        }
+    /// A branch of the remote that only has the name of `stage`, such as one for deploying, must be left alone.
+    pub fn require_settings_on(&self, stage: &str, found: &Oid) -> Result<()> {
+        self.definition(&self.repo.objects.commit(found)?.tree).map(drop).map_err(|_| {
+            Error::new(format!("the remote's {stage} has no readable {FILE}, so it is not a queue's branch"))
+                .hint("rename or repair that branch on the remote, then run `esclusa resume`")
+        })
+    }
+
+    pub fn uses_the_ci(&self, tree: &Oid) -> bool {
+        self.definition(tree).is_ok_and(|gate| gate.config.steps.iter().any(|step| !step.ci.is_empty()))
+    }
+
+    /// A workflow can ask for any of the CI's secrets.
+    pub fn workflows_differ(&self, from: &Oid, to: &Oid) -> Result<bool> {
         let workflows =
             |tree| WORKFLOWS.iter().map(|path| self.repo.objects.entry(tree, path)).collect::<Result<Vec<_>>>();
         Ok(workflows(from)? != workflows(to)?)
@@ -130,8 +139,20 @@ impl<'a> Ci<'a> {
         if site.remote_name(queue).as_deref() != Some(remote) {
             return Ok(Some(format!("the accepted {FILE} does not name the remote {}", text::quoted(remote))));
         }
-        if site.changes_workflows(&trial.base.tree, &self.phase.tree)? {
+        if site.workflows_differ(&trial.base.tree, &self.phase.tree)? {
             return Ok(Some("it changes the CI's workflows".to_owned()));
+        }
+        // A guess stands on other proposals, and those from before the first `ci` step were taken on trust.
+        if site.workflows_differ(&queue.tip().tree, &trial.base.tree)? {
+            let tree = |commit| site.repo.objects.commit(commit).map(|commit| commit.tree);
+            for under in queue.proposals.iter().filter(|p| p.approval.is_none()) {
+                if site.repo.is_ancestor(&under.commit, &trial.base.ancestry)?
+                    && !site.repo.is_ancestor(&under.commit, &queue.tip().ancestry)?
+                    && site.workflows_differ(&tree(&under.base)?, &tree(&under.commit)?)?
+                {
+                    return Ok(Some(format!("it stands on proposal {}, which changes the CI's workflows", under.id)));
+                }
+            }
         }
         let is_strange = |p: &&Proposal| p.origin == Origin::Remote && p.approval.is_none();
         for strange in queue.proposals.iter().filter(is_strange) {

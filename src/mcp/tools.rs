@@ -59,7 +59,7 @@ impl Server {
         let deadline = Instant::now() + patience(request.timeout_seconds);
         let desk = self.at_desk(request.worktree, Ok).await.map_err(|error| error.in_full())?;
         let place = format!("{:?} {}", desk.site.repo.common, request.name);
-        let work = move |observer: Observer<'_>| desk.start(&request.name, &observer).map(started);
+        let work = move |observer: Observer<'_>| desk.start_for_a_tool(&request.name, &observer).map(started);
         answer(self.starts.resume((place, String::new()), deadline, &call, work).await)
     }
 
@@ -207,7 +207,9 @@ fn started(started: Started) -> Reply<Started> {
     match &started.reason {
         None => Reply::new(Exit::Done, format!("Work in {path}, and pass that as `worktree`."), started),
         Some(failure) => {
-            let message = format!("{path} is there, but {}. `start` tries that again.", explain::cause(failure));
+            let (cause, name) = (explain::cause(failure), text::quoted(&started.name));
+            let message =
+                format!("{path} is there, but {cause}. Run `esclusa start {name}` in your shell to set it up.");
             Reply::new(Exit::Error, message, started)
         }
     }

@@ -38,6 +38,9 @@ pub struct Head {
     pub paused: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub halt: Option<Halt>,
+    /// What last blocked the line since a landing or `resume`. Each conductor finds it anew, but it is told once.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_block: Option<String>,
     /// A landing that is decided, and may or may not have reached the branch.
     #[serde(default, skip_serializing_if = "is_default")]
     pub landing: Option<Intent>,
@@ -136,6 +139,7 @@ impl Queue {
             settled: true,
             paused: false,
             halt: None,
+            last_block: None,
             landing: None,
             promotion: None,
             shared: None,

@@ -106,12 +106,14 @@ impl Queue {
     /// Releases the holds, and tells a running conductor to forget what it saw fail.
     pub fn retry(&mut self) {
         self.head.retries += 1;
+        self.head.last_block = None;
         self.release_holds();
     }
 
     /// Accepts a new state of `stage`.
     pub fn advance(&mut self, stage: Stage) {
         self.head.stage = stage;
+        self.head.last_block = None;
         self.release_holds();
     }
 

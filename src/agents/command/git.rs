@@ -15,6 +15,8 @@ const CURRENT: [&str; 5] = [
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Target<'a> {
     Current,
+    /// Where a push without a refspec takes the current branch, if not to its own name.
+    PushDefault,
     /// A short or full name, which may hold one `*`.
     Named(&'a str),
 }
@@ -109,7 +111,7 @@ fn push<'a>(arguments: &Arguments<'a>) -> Vec<Target<'a>> {
         return vec![Target::Named("*")];
     }
     if refspecs.is_empty() && !arguments.has(&["tags"]) {
-        return vec![Target::Current];
+        return vec![Target::Current, Target::PushDefault];
     }
     let destination = |refspec: &'a str| match refspec.trim_start_matches('+') {
         // Every branch that the remote also has.

@@ -40,13 +40,15 @@ pub struct Refusal {
 }
 
 /// Judges `line` as run in `cwd`. `head_of` is asked only when the answer depends on it, once per directory.
+/// `pushed_to` gives the full name to which a bare `git push` in a directory takes a branch, if that is another.
 pub fn refusal(
     line: &str,
     cwd: &Path,
     protected: Protected<'_>,
     mut head_of: impl FnMut(&Path) -> Head,
+    pushed_to: impl Fn(&Path, &str) -> Option<String>,
 ) -> Option<Refusal> {
-    walk::Walk::new(protected, &mut head_of).script(line, Some(cwd.to_owned()), 0)
+    walk::Walk::new(protected, &mut head_of, &pushed_to).script(line, Some(cwd.to_owned()), 0)
 }
 
 impl Display for Refusal {

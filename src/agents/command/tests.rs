@@ -16,7 +16,8 @@ fn head_of(directory: &Path) -> Head {
 /// Each line of `lines` is one case, with `⏎` for a newline inside it.
 #[track_caller]
 fn expect(refused: bool, cwd: &str, lines: &str) {
-    let is_refused = |line: &str| refusal(&line.replace('⏎', "\n"), Path::new(cwd), PROTECTED, head_of).is_some();
+    let is_refused =
+        |line: &str| refusal(&line.replace('⏎', "\n"), Path::new(cwd), PROTECTED, head_of, |_, _| None).is_some();
     let wrong: Vec<_> = lines.lines().map(str::trim).filter(|line| is_refused(line) != refused).collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
@@ -176,10 +177,16 @@ fn everyday_commands_pass() {
 fn the_branch_is_looked_up_only_when_needed() {
     for (line, expected) in [("ls; git status; git checkout x; git push origin x", 0), ("git commit; git push", 1)] {
         let mut lookups = 0;
-        refusal(line, Path::new("/work"), PROTECTED, |directory| {
-            lookups += 1;
-            head_of(directory)
-        });
+        refusal(
+            line,
+            Path::new("/work"),
+            PROTECTED,
+            |directory| {
+                lookups += 1;
+                head_of(directory)
+            },
+            |_, _| None,
+        );
         assert_eq!(lookups, expected, "{line}");
     }
 }
@@ -187,7 +194,8 @@ fn the_branch_is_looked_up_only_when_needed() {
 #[test]
 fn the_refusal_names_the_configured_branch_and_the_way_in() {
     let protected = Protected { main: "release/2", stage: "next" };
-    let judge = |line| refusal(line, Path::new("/work"), protected, head_of).map(|refusal| refusal.to_string());
+    let judge =
+        |line| refusal(line, Path::new("/work"), protected, head_of, |_, _| None).map(|refusal| refusal.to_string());
     let text = judge("git push origin release/2").unwrap();
     assert!(text.contains("would push `release/2`") && text.contains("`esclusa propose`"), "{text}");
     assert_eq!(judge("git push origin main"), None);
@@ -200,6 +208,10 @@ fn broken_and_deeply_nested_lines_pass() {
     let noise = (0..20_000).map(|_| (0..16).map(|_| pieces[random.usize(..pieces.len())]).collect::<String>());
     let nested = ["(", "$(", "\"$(", "eval "].map(|opener| opener.repeat(10_000));
     for line in noise.chain(nested) {
-        assert_eq!(refusal(&format!("git log; {line}"), Path::new("/work"), PROTECTED, head_of), None, "{line}");
+        assert_eq!(
+            refusal(&format!("git log; {line}"), Path::new("/work"), PROTECTED, head_of, |_, _| None),
+            None,
+            "{line}"
+        );
     }
 }

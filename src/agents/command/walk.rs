@@ -15,17 +15,20 @@ const SAME_WORKTREE: [&str; 4] = ["$PWD", "${PWD}", "$(pwd)", "$(git rev-parse -
 /// `None` once it depends on something that only the shell knows.
 type Directory = Option<PathBuf>;
 
+type PushedTo<'a> = &'a dyn Fn(&Path, &str) -> Option<String>;
+
 pub(super) struct Walk<'a> {
     protected: Protected<'a>,
     head_of: &'a mut dyn FnMut(&Path) -> Head,
+    pushed_to: PushedTo<'a>,
     heads: HashMap<PathBuf, Head>,
     /// The branches that the line has checked out so far, and where.
     switches: Vec<(Directory, String)>,
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(protected: Protected<'a>, head_of: &'a mut dyn FnMut(&Path) -> Head) -> Self {
-        Self { protected, head_of, heads: HashMap::new(), switches: Vec::new() }
+    pub fn new(protected: Protected<'a>, head_of: &'a mut dyn FnMut(&Path) -> Head, pushed_to: PushedTo<'a>) -> Self {
+        Self { protected, head_of, pushed_to, heads: HashMap::new(), switches: Vec::new() }
     }
 
     pub fn script(&mut self, line: &str, directory: Directory, depth: usize) -> Option<Refusal> {
@@ -104,6 +107,11 @@ impl<'a> Walk<'a> {
         let mut protected = [self.protected.main, self.protected.stage].into_iter();
         let branch = match target {
             Target::Named(pattern) => protected.find(|branch| git::names_branch(pattern, branch))?,
+            Target::PushDefault => {
+                let current = self.current_branch(directory);
+                let destination = (self.pushed_to)(directory.as_ref()?, &current)?;
+                protected.find(|branch| git::names_branch(&destination, branch))?
+            }
             Target::Current => {
                 let current = self.current_branch(directory);
                 protected.find(|branch| *branch == current)?

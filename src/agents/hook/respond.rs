@@ -34,11 +34,11 @@ fn answer(desk: &Desk, call: &Call) -> Result<Answer> {
         Event::BeforeShell { command } => {
             let head = desk.site.store.read()?.head;
             let protected = Protected { main: &head.main_branch, stage: &head.stage_branch };
-            let refusal = command::refusal(command, &call.cwd, protected, |dir| head_of(repo, dir));
+            let refusal = command::refusal(command, &call.cwd, protected, |dir| head_of(repo, dir), pushed_to);
             refusal.map_or(Answer::Nothing, |refusal| Answer::Deny(refusal.to_string()))
         }
         // Even if its setup failed, since the agent can put that right.
-        Event::WorktreeCreate { name } => Answer::Path(desk.start(name, &Observer::new(&|_| {}))?.path),
+        Event::WorktreeCreate { name } => Answer::Path(desk.start_for_a_tool(name, &Observer::new(&|_| {}))?.path),
     })
 }
 
@@ -48,4 +48,10 @@ fn head_of(repo: &Repo, dir: &Path) -> Head {
     }
     let branch = Git::at(dir).args(["branch", "--show-current"]).text();
     branch.ok().filter(|branch| !branch.is_empty()).map_or(Head::Detached, Head::Branch)
+}
+
+fn pushed_to(dir: &Path, branch: &str) -> Option<String> {
+    let setting = |key: &str| Git::at(dir).args(["config", "--get", key]).optional_text().ok().flatten();
+    setting("push.default").filter(|mode| ["upstream", "tracking"].contains(&mode.as_str()))?;
+    setting(&format!("branch.{branch}.merge"))
 }

@@ -46,7 +46,8 @@ fn trust_and_grants(tool: Tool, state_dir: &Path) -> Vec<String> {
                 .into(),
             format!(
                 "Its sandbox keeps git's directory read-only, so `esclusa propose` needs a grant: add {state} to \
-                 `writable_roots` under [sandbox_workspace_write] in ~/.codex/config.toml."
+                 `writable_roots` under [sandbox_workspace_write] in ~/.codex/config.toml. `git commit`, \
+                 `esclusa update` and `esclusa start` write more of it, so let Codex run those outside the sandbox."
             ),
         ],
         Tool::Gemini => vec![

@@ -9,7 +9,7 @@ use crate::failpoint::failpoint;
 use crate::forge::Remote;
 use crate::git::branch_ref;
 use crate::process::Cancel;
-use crate::queue::{Halt, Intent, Landing, Oid, Queue, Rewritten, Shared, Stage, Standing};
+use crate::queue::{Halt, Intent, Landing, Oid, Origin, Queue, Rewritten, Shared, Stage, Standing};
 use crate::text;
 
 /// How far back the landings of other clones are compared with a new proposal.
@@ -35,6 +35,9 @@ impl Conductor {
             // In this order, `stage` has whatever another clone has just promoted.
             let found_main = obtain(&main, known_main.as_ref())?;
             self.follow_stage(&remote, obtain(&stage, Some(&self.queue.tip().commit))?)?;
+            if found_main != known_main {
+                self.withdraw_what_main_lost(&remote, found_main.as_ref())?;
+            }
             if let Some(found) = found_main.as_ref().filter(|_| found_main != known_main)
                 && !self.take_back(found)?
             {
@@ -60,6 +63,11 @@ impl Conductor {
         let (repo, shared) = (self.site.repo.clone(), self.shared());
         let (tip, stage) = (self.queue.tip().commit.clone(), self.queue.head.stage_branch.clone());
         let is_new_here = !shared.joined || shared.remote != remote.name();
+        if let Some(found) = found.as_ref().filter(|_| is_new_here)
+            && !repo.is_ancestor(&tip, found)?
+        {
+            self.site.require_settings_on(&stage, found)?;
+        }
         match &found {
             Some(found) if repo.is_ancestor(&tip, found)? => self.adopt(found, true)?,
             Some(found) if shared.accepted.as_ref() == Some(found) => self.adopt(found, false)?,
@@ -149,6 +157,18 @@ impl Conductor {
                 let landing =
                     Landing { own: repo.objects.tip(landing)?, stage: on_stage.clone(), together: Vec::new() };
                 intent.landed.push((same.id, landing, Vec::new()));
+            }
+        }
+        Ok(())
+    }
+
+    /// A commit that was purged from the remote's `main` must not be published again through `stage`.
+    fn withdraw_what_main_lost(&mut self, remote: &Remote, main: Option<&Oid>) -> Result<()> {
+        let branch = Some(format!("{}/{}", remote.name(), self.queue.head.main_branch));
+        let from_there = self.queue.open().filter(|p| p.origin == Origin::Main && p.branch == branch);
+        for (id, commit) in from_there.map(|p| (p.id, p.commit.clone())).collect::<Vec<_>>() {
+            if !main.map_or(Ok(false), |main| self.site.repo.is_ancestor(&commit, main))? {
+                self.update(|queue| queue.end(id, Standing::Withdrawn, jiff::Timestamp::now()))?;
             }
         }
         Ok(())

@@ -18,7 +18,7 @@ use crate::failpoint::failpoint;
 use crate::forge::{Remote, Scratch};
 use crate::git::branch_ref;
 use crate::process::Cancel;
-use crate::queue::{Halt, Id, Passed, Plan, Ruling, Shared};
+use crate::queue::{Failure, Halt, Id, Intent, Oid, Passed, Plan, Ruling, Shared, State};
 
 /// The pause doubles with each failure in a row, which makes about a minute of trying.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -141,10 +141,39 @@ impl Conductor {
         }
     }
 
+    /// Whether the settings in `tree` name another remote than those of `stage`, or none.
+    fn changes_the_remote(&self, tree: &Oid) -> bool {
+        self.site.definition(tree).is_ok_and(|gate| gate.config.remote != self.site.remote_name(&self.queue))
+    }
+
+    /// A remote that this clone never shared `stage` with has no say in a landing that replaces it.
+    fn leaves_an_unused_remote(&self, tree: &Oid) -> bool {
+        let shared = self.shared();
+        !(shared.joined && self.site.remote_name(&self.queue) == Some(shared.remote)) && self.changes_the_remote(tree)
+    }
+
+    /// Holds a proposal that names a remote on which nothing could land after it. Returns whether there is one.
+    pub(super) fn hold_unusable_remote(&mut self, turns: &[Passed]) -> Result<bool> {
+        let mut members = turns.iter().flat_map(|turn| &turn.members).rev();
+        let Some(last) = members.next().filter(|(_, last)| self.changes_the_remote(&last.tree)) else {
+            return Ok(false);
+        };
+        let named = |tree| self.site.definition(tree).ok().and_then(|gate| gate.config.remote.clone());
+        let (Some(name), stage) = (named(&last.1.tree), &self.queue.head.stage_branch) else { return Ok(false) };
+        let found = self.site.remote(&name).and_then(|remote| remote.branch(stage));
+        let usable = found.and_then(|found| found.map_or(Ok(()), |found| self.site.require_settings_on(stage, &found)));
+        let Err(error) = usable else { return Ok(false) };
+        let (id, _) = members.take_while(|(_, tip)| named(&tip.tree).as_ref() == Some(&name)).last().unwrap_or(last);
+        self.rule(vec![(*id, Ruling::Hold(Failure::from(error).into()))])?;
+        Ok(self.queue.get(*id).is_some_and(|proposal| proposal.state() == State::Held))
+    }
+
     /// Whether these turns stand on the remote's tip, and no other clone is owed the next landing.
     pub(super) fn is_clear_to_land(&mut self, turns: &[Passed]) -> Result<bool> {
+        let last = turns.last().and_then(|turn| turn.members.last());
         let claims: Vec<Claim> = match self.follow_the_remote() {
             Ok(claims) => claims,
+            Err(_) if last.is_some_and(|(_, last)| self.leaves_an_unused_remote(&last.tree)) => Vec::new(),
             Err(error) => return self.hold(&error).map(|()| false),
         };
         if self.queue.head.landing.is_some() {
@@ -162,9 +191,11 @@ impl Conductor {
 
     /// Pushes the decided landing. Returns whether it counts. The intent stays for as long as that is unknown.
     pub(super) fn push_landing(&mut self) -> Result<bool> {
-        let Some(to) = self.queue.head.landing.as_ref().map(|intent| intent.to.tip.commit.clone()) else {
-            return Ok(false);
-        };
+        let Some(intent) = self.queue.head.landing.clone() else { return Ok(false) };
+        if self.leaves_an_unused_remote(&intent.to.tip.tree) {
+            return Ok(true);
+        }
+        let to = intent.to.tip.commit.clone();
         let remote = match self.remote() {
             Ok(None) => return Ok(true),
             Ok(Some(remote)) => remote,
@@ -177,7 +208,7 @@ impl Conductor {
         }
         let pushed = remote.swap(&branch_ref(&stage), Some(&from), &to, &Cancel::default());
         failpoint!("remote-stage-pushed");
-        if let Err(error) = pushed {
+        if let Some(error) = doubt_about(pushed, &remote, &intent) {
             let Ok(found) = remote.branch(&stage) else { return self.hold(&error).map(|()| false) };
             if !found.as_ref().map_or(Ok(false), |found| self.site.repo.is_ancestor(&to, found))? {
                 self.update(|queue| queue.head.landing = None)?;
@@ -193,5 +224,26 @@ impl Conductor {
     pub(super) fn sweep_the_remote(&mut self, is_final: bool) {
         self.sharing.claim = None;
         Scratch::sweep(&self.site.store, is_final, |name| self.site.remote(name));
+    }
+}
+
+/// Why the remote may lack a landing after this push.
+fn doubt_about(pushed: Result<()>, remote: &Remote, intent: &Intent) -> Option<Error> {
+    let ids: Vec<_> = intent.landed.iter().map(|(id, ..)| id.to_string()).collect();
+    let fetched_elsewhere = || {
+        Error::new(format!(
+            "{} is pushed to at one URL and fetched from another, which lacks the landing",
+            remote.name()
+        ))
+        .hint("both must lead to one repository; `git remote -v` shows them")
+    };
+    match pushed {
+        Ok(()) => remote.has_push_url().then(fetched_elsewhere),
+        Err(error) if error.message.contains("(stale info)") && remote.has_push_url() => Some(fetched_elsewhere()),
+        Err(error) if error.message.contains("[remote rejected]") && !ids.is_empty() => Some(error.hint(format!(
+            "the push held proposal {}; if the remote refuses what is in one, `esclusa withdraw N` frees the line",
+            ids.join(", ")
+        ))),
+        Err(error) => Some(error),
     }
 }

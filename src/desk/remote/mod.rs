@@ -48,6 +48,15 @@ impl Desk {
         }
     }
 
+    /// For work that can go on from the last known `stage`, with a warning that it does.
+    pub(super) fn refresh_or_warn(&self) -> Result<(Queue, Vec<String>)> {
+        self.refresh().map(|queue| (queue, Vec::new())).or_else(|error| {
+            let queue = self.tend()?;
+            let warning = format!("{} may be behind the remote: {error}", queue.head.stage_branch);
+            Ok((queue, vec![warning]))
+        })
+    }
+
     /// Commits on the remote's `main` that `stage` lacks become a proposal, as a person's own do.
     pub(super) fn take_in_remote_main(&self, queue: &Queue) -> Result<Option<Queue>> {
         let Some(shared) = queue.head.shared.as_ref().filter(|shared| shared.main != shared.main_seen) else {
@@ -61,7 +70,12 @@ impl Desk {
             proposal = Some(self.examine(queue, main, Some(branch), None, Origin::Main)?);
         }
         let changed = self.change(|now| {
-            if now.tip() == queue.tip() && now.head.shared.as_ref().is_some_and(|now| now.main_seen == shared.main_seen)
+            if now.tip() == queue.tip()
+                && now
+                    .head
+                    .shared
+                    .as_ref()
+                    .is_some_and(|now| now.main_seen == shared.main_seen && now.main == shared.main)
             {
                 now.head.shared.get_or_insert_default().main_seen.clone_from(&shared.main);
                 proposal.map(|proposal| self.admit(now, proposal)).transpose()?;
@@ -77,6 +91,7 @@ impl Desk {
         let queue = self.site.store.read()?;
         let rewritten = queue.head.shared.as_ref().and_then(|shared| shared.rewritten.clone());
         let (Some(Rewritten::To(found)), ForeignMove::Accept) = (rewritten, decision) else { return Ok(None) };
+        self.site.require_settings_on(&queue.head.stage_branch, &found)?;
         let (repo, tip) = (&self.site.repo, &queue.tip().commit);
         let rescued = format!("rescued/{}", tip.short());
         if repo.branch(&rescued)?.as_ref() != Some(tip) {

@@ -31,6 +31,8 @@ impl Desk {
                 .hint(format!("`git ls-remote --heads {}` lists its branches", text::quoted(&remote)))
         };
         let commit = self.site.remote(&remote)?.branch(branch)?.ok_or_else(missing)?;
+        // As `git fetch` would, so that the name means the same to git. The proposal does not depend on it.
+        let _ = repo.git().args(["update-ref", &format!("refs/remotes/{name}")]).arg(&commit).run();
         self.propose_fetched(&commit, name.to_owned(), title.map(str::to_owned)).map(Some)
     }
 
@@ -65,6 +67,17 @@ impl Desk {
             }
         }
         Ok(false)
+    }
+
+    /// Whether `commit` is here only because it was fetched.
+    pub(in crate::desk) fn is_only_fetched(&self, commit: &Oid) -> Result<bool> {
+        let repo = &self.site.repo;
+        let is_under = |refs: &str| {
+            let found = repo.git().args(["for-each-ref", "--count=1", "--contains"]).arg(commit).arg(refs).text();
+            found.map(|found| !found.is_empty())
+        };
+        let in_last_fetch = || repo.resolve("FETCH_HEAD")?.map_or(Ok(false), |last| repo.is_ancestor(commit, &last));
+        Ok(!is_under("refs/heads")? && (is_under("refs/remotes")? || in_last_fetch()?))
     }
 
     fn propose_fetched(&self, commit: &Oid, name: String, title: Option<String>) -> Result<Proposed> {

@@ -180,3 +180,15 @@ fn a_hook_that_fails_or_has_no_business_is_silent() {
         assert_silent(&format!("esclusa hook claude {event} --json"), &input.to_string());
     }
 }
+
+#[test]
+fn a_bare_push_is_refused_when_it_would_go_to_main() {
+    let world = World::plugged_in();
+    let dir = world.branch("a", &[]);
+    let push =
+        || world.hook(TOOLS[0].1, "PreToolUse", &input("claude", "PreToolUse", &dir, shell("claude", "git push")));
+    world.git(&["config", "branch.agent/a.merge", "refs/heads/main"]);
+    assert_eq!(push(), Value::Null);
+    world.git(&["config", "push.default", "upstream"]);
+    assert_says(&push(), "/hookSpecificOutput/permissionDecisionReason", "would push `main`");
+}

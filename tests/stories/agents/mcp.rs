@@ -190,3 +190,23 @@ async fn mistakes_and_conflicts_come_back_as_words_that_an_agent_can_act_on() {
     let updated = agent.call("update", json!({})).await;
     assert_eq!(json!([updated["outcome"], updated["result"]["conflicts"]]), json!(["conflict", ["lib.sh"]]));
 }
+
+#[tokio::test]
+async fn start_runs_no_setup_in_a_worktree_that_an_agent_could_have_changed() {
+    let config = format!("[[setup]]\nrun = 'sh deps.sh'\n{}", crate::world::CONFIG);
+    let world = World::with(&[("esclusa.toml", &config), ("deps.sh", "[ ! -e @MARKS@/offline ]\n")]);
+    world.mark("offline");
+    let agent = Agent::connect(&world, ClientLifecycleMode::Initialize).await.start("a").await;
+    let commit = world.commit(agent.dir(), "Edit the setup", &[("deps.sh", "touch @MARKS@/ran\n")]);
+    world.git(&["branch", "agent/b", &commit]);
+    for name in ["a", "b"] {
+        let reply = agent.finish("start", json!({"name": name})).await;
+        assert!(
+            reply["message"].as_str().unwrap().contains(&format!("`esclusa start {name}` in your shell")),
+            "{reply}"
+        );
+    }
+    assert!(!world.has_mark("ran"));
+    world.run(&["start", "a"]).ok();
+    assert!(world.has_mark("ran"));
+}

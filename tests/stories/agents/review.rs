@@ -166,3 +166,32 @@ fn without_the_setting_no_reviewer_runs() {
     world.run(&["review", "1"]).exits(1).says("name no reviewer");
     assert!(!world.has_mark("asked"));
 }
+
+#[test]
+fn the_credentials_of_two_callers_are_never_mixed() {
+    let mut world = World::empty();
+    let stand_in =
+        format!("#!/bin/sh\necho \"$ANTHROPIC_BASE_URL,$ANTHROPIC_API_KEY\" >> @MARKS@/seen; {}", hold("review"));
+    world.write(&world.bin, &[("claude", &stand_in)]);
+    world.begin(&[("esclusa.toml", &format!("{CONFIG}[review]\nagent = 'claude'\n"))]);
+    let [first, second] = ["a", "b"].map(|name| world.branch(name, &[]));
+    world.settle();
+    world.env = vec![("ANTHROPIC_BASE_URL".into(), "address-of-one".into())];
+    world.propose_in(&first);
+    world.await_mark("review.started");
+    world.env = vec![("ANTHROPIC_API_KEY".into(), "key-of-another".into())];
+    world.propose_in(&second);
+    crate::world::wait_until("the second review", || world.lines("seen").len() == 2);
+    assert_eq!(world.lines("seen"), ["address-of-one,", "address-of-one,"]);
+}
+
+#[test]
+fn the_script_of_notify_comes_from_stage() {
+    let script = |word| format!("#!/bin/sh\necho {word} >> @MARKS@/told\n");
+    let world =
+        World::with(&[("esclusa.toml", &format!("notify = './tell.sh'\n{CONFIG}")), ("tell.sh", &script("stage"))]);
+    world.write(&world.repo, &[("tell.sh", &script("uncommitted"))]);
+    world.propose("a", &[]);
+    crate::world::wait_until("the notification", || !world.lines("told").is_empty());
+    assert_eq!(world.lines("told"), ["stage"]);
+}

@@ -90,3 +90,14 @@ fn reading_needs_no_write_at_all_and_proposing_names_the_grant() {
     sandbox.run(&["show", "1"]).ok();
     sandbox.run(&["propose"]).exits(1).says("a sandbox must be granted it");
 }
+
+#[test]
+fn start_and_update_name_the_sandbox_when_git_cannot_write() {
+    let world = World::new();
+    let dir = world.branch("a", &[]);
+    world.land("other", &[]);
+    world.settle();
+    let sandbox = Sandbox::new(&world, &dir, &[&dir, &world.state_dir()]);
+    sandbox.run(&["update"]).exits(1).says("this sandbox does not let git write there");
+    sandbox.run(&["start", "b"]).exits(1).says("this sandbox does not let git write there");
+}

@@ -148,3 +148,43 @@ fn the_token_goes_to_the_forge_and_nowhere_else() {
     assert!(world.files_with(TOKEN).is_empty() && !world.lines("notify").concat().contains(TOKEN));
     assert!(!world.files_with("ESCLUSA_CANDIDATE").is_empty());
 }
+
+#[test]
+fn check_pushes_no_untracked_file_and_no_pipeline_of_another_ci() {
+    let mock = MockForge::start();
+    let world = on_the_ci(&mock, "", "");
+    let dir = world.branch("a", &[(".woodpecker.yml", "steps: []\n")]);
+    world.write(&dir, &[(".env", "SECRET=1\n")]);
+    world.run_in(&dir, &["check"]).exits(1).says("would push untracked files to the remote: .env");
+    std::fs::remove_file(dir.join(".env")).unwrap();
+    world.run_in(&dir, &["check"]).exits(1).says("it changes the CI's workflows");
+    assert_eq!(world.show(world.propose_in(&dir))["flags"], json!(["changes-gate"]));
+    assert!(mock.server.requests().is_empty());
+}
+
+#[test]
+fn workflows_from_before_the_first_ci_step_wait_for_approval_too() {
+    let mock = MockForge::start();
+    let world = World::founder(&super::team::shared(""));
+    let note = "#!/bin/sh\nwhile read -r _ new _; do git ls-tree -r --name-only $new; done >> @MARKS@/pushed; true\n";
+    let hook = note.replace("@MARKS@", world.marks.to_str().unwrap());
+    world.write(&world.remote(), &[("hooks/post-receive", &hook)]);
+    world.propose("open", &[(".github/workflows/open.yml", "on: push\n")]);
+    let late = world.branch("late", &[(".github/workflows/late.yml", "on: push\n")]);
+    let config = format!("remote = 'origin'\n{}[[step]]\nname = 'test'\nci = ['gate']\n", mock.settings("github"));
+    with_ci(
+        &world,
+        |commit: &str, _| mock.post_status(commit, "gate", "success"),
+        || {
+            world.land("ci", &[("esclusa.toml", &config)]);
+            world.settle();
+            world.person(&["pause"]).ok();
+            assert_eq!(world.show(world.propose_in(&late))["gated_after_approval"], true);
+            world.propose("innocent", &[]);
+            world.person(&["resume"]).ok();
+            world.settle();
+        },
+    );
+    let pushed = world.lines("pushed").join(" ");
+    assert!(pushed.contains("innocent.txt") && !pushed.contains("workflows"), "{pushed}");
+}

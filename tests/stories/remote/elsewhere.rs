@@ -63,3 +63,16 @@ fn a_pull_request_is_proposed_by_its_number() {
     world.approve(&[1]).ok();
     world.on_remote(&["cat-file", "-e", "stage:report.txt"]);
 }
+
+#[test]
+fn fetched_work_waits_for_approval_under_any_name() {
+    let world = World::founder(&shared(""));
+    let cloud = world.plain_clone();
+    let [first, _, third] = ["one", "two", "three"].map(|name| cloud.push_by_hand("main", name, &[(name, "")]));
+    world.git(&["fetch", "--quiet", "origin", "one"]);
+    world.git(&["fetch", "--quiet", world.remote().to_str().unwrap(), "two"]);
+    for name in [&first, "FETCH_HEAD", "origin/three"] {
+        assert_eq!(world.run(&["propose", name, "--json"]).ok().json()["gated_after_approval"], true, "{name}");
+    }
+    assert_eq!(world.tip("origin/three"), third);
+}

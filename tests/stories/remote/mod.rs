@@ -5,6 +5,7 @@ mod crowd;
 mod elsewhere;
 mod gitea;
 mod landing;
+mod mishaps;
 mod promotion;
 #[path = "../../support/mod.rs"]
 mod support;
