@@ -97,9 +97,6 @@ class Arena:
                 is_rust = source.endswith(".rs")
                 files[source] = f"\nconst _: u32 = {number};\n" if is_rust else f"\n_CHANGE = {number}\n"
             self.commit(files, cwd=folder)
-            if self.workload.sources:
-                # An agent has built and tested its own work.
-                self.run("bash", "-c", self.workload.gate, cwd=folder)
             branches.append(Branch(name, folder, f"change-{number}", is_red))
         return branches
 

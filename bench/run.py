@@ -83,6 +83,7 @@ def one_round(tool: Tool, measure: Callable[[Tool, list[Branch]], float], count:
     # git distrusts files from the second of its last index write, and would read them all again for every tool.
     time.sleep(1.1)
     for branch in branches:
+        tool.warm(branch)
         tool.arena.git("status", cwd=branch.folder)
     os.sync()
     seconds = measure(tool, branches)

@@ -1,9 +1,11 @@
 """Times commands on an empty queue, and on one with 1,000 open and 100,000 ended proposals."""
 
+import io
 import json
 import os
 import random
 import statistics
+import subprocess
 import threading
 import time
 from collections import defaultdict
@@ -13,6 +15,7 @@ from arena import Arena
 from tools import Esclusa
 
 OPEN, ENDED, SAMPLES = 1_000, 100_000, 31
+HOOKS = ("session-start", "before-shell", "stop")
 
 
 def add_ended(arena: Arena) -> None:
@@ -54,6 +57,47 @@ def timed(arena: Arena, *command: str, cwd: Path | None = None) -> float:
     return (time.perf_counter() - started) * 1000
 
 
+def hook(arena: Arena, event: str, folder: Path) -> float:
+    call = {"cwd": str(folder), "session_id": "1", "tool_name": "Bash", "tool_input": {"command": "git commit -m x"}}
+    started = time.perf_counter()
+    command = ["esclusa", "hook", "claude", event]
+    subprocess.run(command, input=json.dumps(call).encode(), cwd=folder, env=arena.env, capture_output=True, check=True)
+    return (time.perf_counter() - started) * 1000
+
+
+def mcp_status(arena: Arena) -> list[float]:
+    """Calls of the `status` tool, in one server."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        ["esclusa", "mcp"], cwd=arena.repo, env=arena.env, stdin=pipe, stdout=pipe, bufsize=0
+    ) as server:
+        assert server.stdin and server.stdout
+        requests, replies = server.stdin, io.BufferedReader(io.FileIO(server.stdout.fileno(), closefd=False))
+
+        def call(method: str, params: object) -> float:
+            started = time.perf_counter()
+            requests.write(json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode() + b"\n")
+            reply = replies.readline()
+            millis = (time.perf_counter() - started) * 1000
+            if json.loads(reply)["result"].get("isError"):
+                raise RuntimeError(reply)
+            return millis
+
+        client = {"name": "bench", "version": "1"}
+        call("initialize", {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client})
+        requests.write(b'{"jsonrpc": "2.0", "method": "notifications/initialized"}\n')
+        return [
+            call("tools/call", {"name": "status", "arguments": {"worktree": str(arena.repo)}}) for _ in range(SAMPLES)
+        ]
+
+
+def many_worktrees(tool: Esclusa) -> float:
+    """`status` with 50 worktrees that each have an uncommitted edit, ten of them to one file."""
+    for index, branch in enumerate(tool.arena.make_branches(tool.stage(), 50)):
+        (branch.folder / ("README" if index < 10 else branch.file)).write_text(f"{index}\n")
+    return statistics.median(timed(tool.arena, "esclusa", "status") for _ in range(SAMPLES))
+
+
 def peak_memory(tool: Esclusa) -> float:
     """The conductor's peak resident memory in MB, while it lands 100 of the open proposals. Linux only."""
     arena = tool.arena
@@ -93,9 +137,14 @@ def measure(empty: Esclusa, full: Esclusa) -> None:
             times["propose", tool].append(timed(arena, "esclusa", "propose", cwd=branch.folder))
             tool.settle()
             times["show", tool].append(timed(arena, "esclusa", "show", branch.name))
+            for event in HOOKS:
+                times[f"hook {event}", tool].append(hook(arena, event, branch.folder))
             arena.run("esclusa", "withdraw", branch.name)
             tool.settle()
-    for command in ("status", "show", "propose"):
+    for tool in (empty, full):
+        times["MCP status", tool] = mcp_status(tool.arena)
+    for command in ("status", "show", "propose", *(f"hook {event}" for event in HOOKS), "MCP status"):
         small, big = (statistics.median(times[command, tool]) for tool in (empty, full))
         print(f"  {command:<26} {big:8.1f} ms, against {small:.1f} ms on an empty queue   {big / small:.2f}x")
     print(f"  {'conductor':<26} {peak_memory(full):8.1f} MB at its peak")
+    print(f"  {'status, 50 worktrees':<26} {many_worktrees(empty):8.1f} ms")

@@ -43,6 +43,9 @@ class Tool:
     def set_up(self) -> None:
         raise NotImplementedError
 
+    def warm(self, branch: Branch) -> None:
+        pass
+
     def submit(self, branch: Branch) -> None:
         pass
 
@@ -108,6 +111,11 @@ class Worktrunk(Tool):
 
     def set_up(self) -> None:
         self.begin({".config/wt.toml": f"[pre-merge]\ngate = {json.dumps(self.gate)}\n"})
+
+    def warm(self, branch: Branch) -> None:
+        """It gates in the agent's worktree, where the agent has built its own work already."""
+        if self.arena.workload.caches:
+            self.arena.run("bash", "-c", self.gate, cwd=branch.folder)
 
     def land(self, branches: list[Branch]) -> None:
         for branch in branches:
