@@ -144,7 +144,8 @@ impl Run<'_> {
         modified: &'a (dyn Fn() -> Result<Vec<String>> + Sync),
     ) -> Result<Bench<'a>> {
         let (config, outputs) = (&phase.definition.config, setup.outputs());
-        slot.switch(commit, &|path| ALWAYS_KEPT.names(path) || config.gate.keep.names(path) || outputs.contains(path))?;
+        let is_named = |path: &str| ALWAYS_KEPT.names(path) || config.gate.keep.names(path) || outputs.contains(path);
+        slot.switch(commit, &|path| is_named(path) || slot.is_current_bytecode(path))?;
         let is_untracked =
             |path: &str| self.site.repo.objects.entry(&phase.tree, path).is_ok_and(|entry| entry.is_none());
         self.site.copy_into(config, &slot.dir(), &is_untracked)?;

@@ -66,6 +66,20 @@ impl<'a> Slot<'a> {
         Checkout::new(&self.site.repo, self.dir(), self.path("git"), &self.lock)
     }
 
+    /// Whether `path` is Python bytecode that was made after its source last changed. Python itself compares only
+    /// the size and the whole second, and would run the last candidate's code.
+    pub(super) fn is_current_bytecode(&self, path: &str) -> bool {
+        use std::os::unix::fs::MetadataExt;
+        let is_current = || {
+            let (folder, name) = path.strip_suffix(".pyc")?.rsplit_once("__pycache__/")?;
+            let source =
+                self.dir().join(format!("{folder}{}.py", name.rsplit_once(".cpython-")?.0)).symlink_metadata().ok()?;
+            let made = self.dir().join(path).symlink_metadata().ok()?;
+            Some(source.is_file() && (source.ctime(), source.ctime_nsec()) < (made.mtime(), made.mtime_nsec()))
+        };
+        is_current().unwrap_or(false)
+    }
+
     /// Cargo takes any build that is newer than the sources for theirs, even one made from another checkout.
     pub(super) fn outdate_rust_builds(&self, tree: &Oid) -> Result<()> {
         let (dir, now) = (self.dir(), std::time::SystemTime::now());

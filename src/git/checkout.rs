@@ -77,6 +77,9 @@ impl<'a> Checkout<'a> {
         // Before the switch, so that stale files cannot keep a deleted folder alive.
         let kept = self.clean(keep)?;
         self.git()?.args(["checkout", "--quiet", "--force"]).run()?;
+        // What was worth keeping may depend on files that have just changed or gone.
+        let mut kept = self.prune_all(kept, keep)?;
+        kept.retain(|path| !path.ends_with("__pycache__"));
         let has_submodules = self.dir.join(".gitmodules").exists();
         let now_tracked =
             !kept.is_empty() && !self.literal()?.args(["ls-files", "-z", "--"]).args(&kept).run()?.is_empty();
@@ -166,10 +169,24 @@ impl<'a> Checkout<'a> {
 
     /// Returns the untracked paths in which something was kept.
     fn clean(&self, keep: &dyn Fn(&str) -> bool) -> Result<Vec<PathBuf>> {
+        self.prune_all(self.untracked()?, keep)
+    }
+
+    fn prune_all(&self, paths: Vec<PathBuf>, keep: &dyn Fn(&str) -> bool) -> Result<Vec<PathBuf>> {
         let mut kept = Vec::new();
-        for path in self.untracked()? {
+        for path in paths {
+            let folders = || {
+                path.ancestors().skip(1).filter(|folder| *folder != Path::new("")).map(|folder| self.dir.join(folder))
+            };
+            // A folder may have become a link since it was listed, and lead anywhere.
+            if folders().any(|folder| folder.is_symlink()) {
+                continue;
+            }
             if self.prune(&path, keep).context(format_args!("could not remove {}", self.dir.join(&path).display()))? {
                 kept.push(path);
+            } else {
+                // To Python, even an empty folder is a package.
+                let _ = folders().try_for_each(fs::remove_dir);
             }
         }
         Ok(kept)

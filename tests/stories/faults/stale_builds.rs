@@ -129,3 +129,15 @@ fn a_shared_cargo_folder_that_the_gates_own_script_picks() {
     world.begin(&[("esclusa.toml", &config), ("gate.sh", script), ("Cargo.toml", manifest), ("src/lib.rs", "")]);
     assert_verdict(&world.attempt("broken", &[("src/lib.rs", "compile_error!(\"broken\");\n")]), "bounced red");
 }
+
+#[test]
+fn bytecode_stays_only_for_sources_that_have_not_changed() {
+    // The pause makes the bytecode newer than its source even on a coarse clock.
+    let run =
+        format!("cd src; echo $(ls pkg/__pycache__ | cut -d. -f1) >> @MARKS@/cached || true; sleep 0.05; {IMPORT}");
+    let world = python_world(&run, |_| {});
+    world.land("first", &[]);
+    world.land("second", &[("src/pkg/value.py", "VALUE=  1\n")]);
+    assert_eq!(world.lines("cached"), ["", "__init__"]);
+    assert_broken_python_is_red(&world);
+}
