@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Site, Slot};
+use super::Site;
 use crate::config::Config;
-use crate::error::{Context, Result};
-use crate::queue::Oid;
+use crate::error::Result;
 
 pub(super) type Environment = BTreeMap<String, OsString>;
 
@@ -20,8 +19,6 @@ const FIXED: [(&str, &str); 4] = [
     // A step is no person, whatever it runs.
     ("ESCLUSA_AGENT", "gate"),
 ];
-/// Cargo judges freshness by time, so two checkouts with one build folder can skip each other's compilation.
-const CARGO_FOLDERS: [(&str, &str); 2] = [("CARGO_TARGET_DIR", "target-dir"), ("CARGO_BUILD_BUILD_DIR", "build-dir")];
 
 /// One caller's values of the `pass_env` variables; `None` where it has none. They live in memory only.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -107,58 +104,8 @@ impl Site {
         Ok(environment)
     }
 
-    /// Adds what keeps a slot's builds and imports from reaching another checkout.
-    pub(super) fn isolate(&self, environment: &mut Environment, slot: &Slot<'_>, tree: &Oid) -> Result<()> {
-        let dir = slot.dir();
-        let home = |name: &str| environment.get(name).map(PathBuf::from);
-        let cargo_home = home("CARGO_HOME").or_else(|| Some(home("HOME")?.join(".cargo")));
-        let folders = dir.ancestors().map(|folder| folder.join(".cargo")).chain(cargo_home);
-        let files = folders.flat_map(|folder| ["config.toml", "config"].map(|name| folder.join(name)));
-        let settings: Vec<_> = files
-            .filter_map(|file| Some((std::fs::read_to_string(&file).ok()?.parse::<toml::Table>().ok()?, file)))
-            .collect();
-        for (variable, key) in CARGO_FOLDERS {
-            let leaves_slot = |path: &Path| {
-                !path.starts_with(&dir) || path.components().any(|part| part == std::path::Component::ParentDir)
-            };
-            let configured = settings
-                .iter()
-                .find_map(|(table, file)| Some(file.parent()?.parent()?.join(table.get("build")?.get(key)?.as_str()?)));
-            if environment
-                .get(variable)
-                .map(|value| dir.join(value))
-                .or(configured)
-                .is_some_and(|path| leaves_slot(&path))
-            {
-                environment.insert(variable.to_owned(), dir.join("target").into());
-            }
-        }
-        if self.has_python(tree)? {
-            let shim = slot.path("python");
-            let dir = dir.canonicalize().unwrap_or(dir);
-            let paths = [dir.clone()].into_iter().chain(self.other_checkouts(&dir));
-            let listing = paths.map(|path| path.into_os_string().into_encoded_bytes()).collect::<Vec<_>>().join(&0);
-            std::fs::create_dir_all(&shim)
-                .and_then(|()| std::fs::write(shim.join("sitecustomize.py"), include_str!("sitecustomize.py")))
-                .and_then(|()| std::fs::write(shim.join("checkouts"), listing))
-                .context("could not prepare a slot for Python")?;
-            let path = [shim.into_os_string()].into_iter().chain(environment.remove("PYTHONPATH"));
-            environment.insert("PYTHONPATH".into(), path.collect::<Vec<_>>().join(":".as_ref()));
-        }
-        Ok(())
-    }
-
-    fn has_python(&self, tree: &Oid) -> Result<bool> {
-        let mut found = false;
-        self.repo.objects.walk(tree, &mut |path, _| {
-            found |= path.ends_with(".py") || path.ends_with("pyproject.toml");
-            !found && path.matches('/').count() < 2
-        })?;
-        Ok(found)
-    }
-
     /// Deepest first, since worktrees can lie inside one another.
-    fn other_checkouts(&self, dir: &Path) -> Vec<PathBuf> {
+    pub(super) fn other_checkouts(&self, dir: &Path) -> Vec<PathBuf> {
         let all = self
             .repo
             .linked_worktree_paths()

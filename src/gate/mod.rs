@@ -9,6 +9,7 @@ mod definition;
 mod environment;
 mod excerpt;
 mod in_place;
+mod isolation;
 mod junit;
 mod run;
 mod schedule;

@@ -54,6 +54,33 @@ fn an_editable_install_of_the_primary_checkout() {
 }
 
 #[test]
+fn an_editable_install_and_a_step_that_replaces_pythonpath() {
+    for run in [IMPORT, "own-runner"] {
+        let world = python_world(&format!("PYTHONPATH=tests {run}"), |world| {
+            let venv = world.home.join("venv");
+            activate_editable(world, &venv);
+            let code = IMPORT.split('\'').nth(1).unwrap();
+            world.write(&venv, &[("bin/own-runner", &format!("#!{}/bin/python3\n{code}\n", venv.display()))]);
+        });
+        assert_broken_python_is_red(&world);
+    }
+}
+
+#[test]
+fn an_editable_install_of_a_package_deep_in_the_tree() {
+    let (mut world, value) = (World::empty(), "services/api/python/src/value.py");
+    let venv = world.home.join("venv");
+    activate_editable(&mut world, &venv);
+    world.sh(&venv, "sed -i 's,/src$,/services/api/python/src,' lib/*/site-packages/pkg.pth").ok();
+    world.begin(&[
+        (value, "VALUE = 1\n"),
+        ("esclusa.toml", &step("python3 -Bc 'import value; assert value.VALUE == 1'")),
+    ]);
+    world.land("fine", &[]);
+    assert_verdict(&world.attempt("changed", &[(value, "VALUE = 2\n")]), "bounced red");
+}
+
+#[test]
 fn a_venv_or_pythonpath_in_the_primary_checkout() {
     let world = python_world(&format!("PYTHONPATH=\"src:${{PYTHONPATH-}}\" {IMPORT}"), |world| {
         activate_editable(world, &world.repo.join(".venv"));
