@@ -41,6 +41,9 @@ pub const REPOSITORY_VARIABLES: [&str; 25] = [
     "GIT_ICASE_PATHSPECS",
 ];
 
+/// The events that esclusa's own commands raise. Newer git also takes hooks from its settings, whatever the folder.
+const HOOKS: [&str; 4] = ["reference-transaction", "post-checkout", "post-index-change", "pre-push"];
+
 static SHOW_COMMANDS: AtomicBool = AtomicBool::new(false);
 
 /// Prints each git command to stderr from now on.
@@ -112,7 +115,8 @@ impl Git {
     }
 
     pub fn without_hooks(self) -> Self {
-        self.config("core.hooksPath=/dev/null")
+        let off = HOOKS.iter().map(|name| format!("hook.{name}.enabled=false"));
+        off.fold(self.config("core.hooksPath=/dev/null"), Self::config)
     }
 
     /// Keeps it out of reach of a Ctrl-C or a kill of our process group, so that it leaves no lock behind.

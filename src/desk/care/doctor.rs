@@ -168,7 +168,7 @@ impl Desk {
             Guard::HooksElsewhere => Err(Error::new(format!(
                 "the guard is off, since core.hooksPath is set. A moved {stage} is still noticed"
             ))
-            .hint("to have it, unset core.hooksPath and run `esclusa init`")),
+            .hint("to have it, unset core.hooksPath or install git 2.56, and run `esclusa init`")),
         }
     }
 

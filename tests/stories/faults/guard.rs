@@ -105,11 +105,33 @@ fn status_says_when_another_tool_has_taken_the_hooks() {
 
     world.write(&world.repo, &[(".husky/_/pre-commit", "#!/bin/sh\necho ran >> @MARKS@/husky\n")]);
     world.git(&["config", "core.hooksPath", ".husky/_"]);
-    world.person(&["init", "--yes"]).ok().says("the guard is off");
-    world.run(&["status"]).says("guard");
-    assert_eq!(world.status()["guard"], "hooks-elsewhere");
+    world.run(&["status"]).says("the guard is off");
+    let again = world.person(&["init", "--yes"]).ok();
+    if world.git(&["help", "--config"]).contains("hook.<event>.enabled") {
+        assert_eq!(world.status()["guard"], "on");
+        let dir = world.branch("intruder", &[]);
+        world.try_git(&dir, &["branch", "--force", "stage"]).exits(128).says("only esclusa moves stage");
+        fs::remove_file(world.marks.join("husky")).unwrap_or_default();
+    } else {
+        again.says("the guard is off");
+        assert_eq!(world.status()["guard"], "hooks-elsewhere");
+    }
     assert_eq!(fs::read_dir(world.repo.join(".husky/_")).unwrap().count(), 1);
     world.land("a", &[]);
     world.git(&["commit", "--quiet", "--allow-empty", "-m", "Mine"]);
     assert_eq!(world.lines("husky"), ["ran"]);
+    world.settle();
+    world.person(&["uninstall", "--yes"]).ok();
+    assert!(!world.git(&["config", "--list"]).contains("esclusa"));
+}
+
+/// Only newer git reads these. Older git passes by ignoring them.
+#[test]
+fn failing_hooks_in_gits_settings_do_not_reach_slots_or_landings() {
+    let world = World::new();
+    let dir = world.branch("a", &[]);
+    world.configure(&[("hook.mine.command", "false"), ("hook.mine.event", "post-checkout")]);
+    world.git(&["config", "--add", "hook.mine.event", "reference-transaction"]);
+    world.approve(&[world.propose_in(&dir)]).ok();
+    assert_eq!(world.landed(), [1]);
 }
