@@ -26,6 +26,18 @@ pub(super) const MARKERS: [&str; 17] = [
     "OR_APP_NAME",
 ];
 
+/// Those markers that hold the id which the tool also gives to its hooks.
+const SESSIONS: [&str; 3] = ["CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID"];
+
+/// The session that this process runs for, in the form that is stored.
+pub(super) fn own_session() -> Option<String> {
+    SESSIONS.iter().find_map(|name| std::env::var(name).ok().filter(|id| !id.is_empty())).map(|id| session_digest(&id))
+}
+
+pub(super) fn session_digest(id: &str) -> String {
+    blake3::hash(id.as_bytes()).to_hex()[..16].to_owned()
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Caller {
     pub on_terminal: bool,

@@ -169,6 +169,7 @@ impl Desk {
             .as_ref()
             .filter(|_| origin == Origin::Worktree)
             .map(|path| path.to_string_lossy().into_owned());
+        proposal.session = proposal.worktree.as_ref().and_then(|_| super::caller::own_session());
         (proposal.branch, proposal.origin) = (branch, origin);
 
         proposal.replaced = self.rewritten_into(queue, &proposal)?;

@@ -25,6 +25,9 @@ pub struct Proposal {
     /// The worktree that it was proposed from.
     #[serde(default, skip_serializing_if = "is_default")]
     pub worktree: Option<String>,
+    /// A digest of the id of the agent's session that proposed it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub session: Option<String>,
     /// Its code may run only once it is approved.
     #[serde(default, skip_serializing_if = "is_default")]
     pub untrusted: bool,
@@ -282,6 +285,7 @@ impl Proposal {
             standing: Standing::InLine,
             origin: Origin::Worktree,
             worktree: None,
+            session: None,
             untrusted: false,
             change: String::new(),
             contains: Vec::new(),

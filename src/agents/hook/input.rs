@@ -23,9 +23,10 @@ impl Call {
             EventKind::SessionStart => Event::SessionStart,
             // Cursor reports a turn that the person cut short as a stop, too.
             EventKind::Stop if input["status"] == "aborted" || input["status"] == "error" => return None,
-            EventKind::Stop => {
-                Event::Stop { continued: input["stop_hook_active"] == true || input["loop_count"].as_u64() > Some(0) }
-            }
+            EventKind::Stop => Event::Stop {
+                continued: input["stop_hook_active"] == true || input["loop_count"].as_u64() > Some(0),
+                session: first_text([&input["session_id"], &input["sessionId"]]).map(String::from),
+            },
             EventKind::BeforeShell => {
                 let arguments = shell_arguments(&input)?;
                 cwd.extend(first_text(["dir_path", "workdir", "working_directory"].map(|key| &arguments[key])));

@@ -29,6 +29,7 @@ pub enum Event {
     /// The agent wants to stop. `continued`: a hook has already sent it back to work in this turn.
     Stop {
         continued: bool,
+        session: Option<String>,
     },
     BeforeShell {
         command: String,

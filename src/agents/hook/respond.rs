@@ -30,7 +30,9 @@ fn answer(desk: &Desk, call: &Call) -> Result<Answer> {
     Ok(match &call.event {
         _ if repo.worktree.as_ref().is_some_and(|root| call.is_duplicate(root)) => Answer::Nothing,
         Event::SessionStart => Answer::Context(desk.greeting()?),
-        Event::Stop { continued } => desk.bad_news(*continued)?.map_or(Answer::Nothing, Answer::Block),
+        Event::Stop { continued, session } => {
+            desk.bad_news(session.as_deref(), *continued)?.map_or(Answer::Nothing, Answer::Block)
+        }
         Event::BeforeShell { command } => {
             let head = desk.site.store.read()?.head;
             let protected = Protected { main: &head.main_branch, stage: &head.stage_branch };

@@ -60,7 +60,7 @@ fn stops_are_read_and_blocked() {
         (Copilot, json!({"stopReason": "end_turn", "stop_hook_active": false}), false, block),
     ] {
         let call = parse(tool, Stop, &input).unwrap();
-        assert_eq!((&call.event, call.cwd.to_str()), (&Event::Stop { continued }, Some("/own")));
+        assert_eq!((&call.event, call.cwd.to_str()), (&Event::Stop { continued, session: None }, Some("/own")));
         assert_eq!(reply(&call, Answer::Block("fix".into())), output);
     }
 }

@@ -3,13 +3,14 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 
+use crate::desk::caller::session_digest;
 use crate::desk::{Desk, explain};
 use crate::error::Result;
 use crate::queue::{Proposal, ProposalView, State};
 use crate::text;
 
-/// In a worktree's git directory: the bounces and rejections that its agent has been handed.
-const TOLD: &str = "esclusa-told";
+/// In the state directory: the bounces and rejections that agents have been handed.
+const TOLD: &str = "told";
 
 impl Desk {
     /// Where the work of the caller's worktree stands.
@@ -37,24 +38,37 @@ impl Desk {
         ))
     }
 
-    /// The bounce or rejection of this worktree's proposal, the first time that it is asked for.
+    /// A bounce or rejection of what this worktree or this `session` proposed, the first time that it is asked for.
     ///
     /// Where that cannot be recorded, `continued` (the agent has been sent back once already) keeps it from looping.
-    pub fn bad_news(&self, continued: bool) -> Result<Option<String>> {
+    pub fn bad_news(&self, session: Option<&str>, continued: bool) -> Result<Option<String>> {
         let queue = self.site.store.read()?;
         let is_bad = |proposal: &Proposal| matches!(proposal.state(), State::Bounced | State::Rejected);
-        let Some(proposal) = self.own_proposal(&queue)?.filter(is_bad) else { return Ok(None) };
-        if !self.is_first_telling(&proposal).unwrap_or(!continued) {
+        let own = self.own_proposal(&queue)?;
+        // Tools report the folder that a session was opened in, wherever its agent then works.
+        let session = session.map(session_digest);
+        let is_followed = |old: &Proposal| {
+            let continues =
+                |new: &Proposal| new.branch == old.branch && (new.branch.is_some() || new.worktree == old.worktree);
+            queue.proposals.iter().any(|new| new.arrival > old.arrival && continues(new))
+        };
+        let elsewhere = queue
+            .proposals
+            .iter()
+            .filter(|p| is_bad(p) && session.is_some() && p.session == session && !is_followed(p));
+        let mut bad = own.iter().filter(|proposal| is_bad(proposal)).chain(elsewhere);
+        let Some(proposal) = bad.find(|proposal| self.is_first_telling(proposal).unwrap_or(!continued)) else {
             return Ok(None);
-        }
-        let view = self.view(&queue, &proposal).unwrap_or_else(|_| (&proposal).into());
-        Ok(Some(format!("Your work has not landed: {}", explain::in_full(&view))))
+        };
+        let view = self.view(&queue, proposal).unwrap_or_else(|_| proposal.into());
+        let place = proposal.worktree.as_deref().map(|path| format!(" in {}", text::line(path))).unwrap_or_default();
+        Ok(Some(format!("Your work{place} has not landed: {}", explain::in_full(&view))))
     }
 
     fn is_first_telling(&self, proposal: &Proposal) -> io::Result<bool> {
-        // A reopened proposal keeps its number, but arrives anew.
-        let entry = format!("{} {} {}", proposal.id, proposal.arrival, proposal.state().name());
-        let mut file = File::options().read(true).append(true).create(true).open(self.site.repo.git_dir.join(TOLD))?;
+        // A reopened proposal keeps its commit, but arrives anew.
+        let entry = format!("{} {} {}", proposal.commit.short(), proposal.arrival, proposal.state().name());
+        let mut file = File::options().read(true).append(true).create(true).open(self.site.store.path(TOLD))?;
         // Some tools run two sets of hooks at once.
         file.lock()?;
         let mut told = String::new();

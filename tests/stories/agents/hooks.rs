@@ -127,6 +127,27 @@ fn a_second_bounce_and_a_rejection_are_each_handed_over_once() {
 }
 
 #[test]
+fn a_session_that_was_opened_in_the_primary_checkout_gets_its_own_bounces() {
+    let world = World::plugged_in();
+    let variables = [(0, "CLAUDE_CODE_SESSION_ID"), (1, "CODEX_THREAD_ID"), (4, "COPILOT_AGENT_SESSION_ID")];
+    for ((tool, file, [_, stop, _]), variable) in variables.map(|(index, variable)| (TOOLS[index], variable)) {
+        let stopping = || world.hook(file, stop, &input(tool, stop, &world.repo, json!({})));
+        let propose = |name: &str, files, session: &str| {
+            let dir = world.branch(&format!("{tool}-{name}"), files);
+            Started::plain(world.command("esclusa", &dir, &["propose", "--wait"]).env(variable, session)).finish()
+        };
+        propose("another", RED, "another session").exits(10);
+        propose("mended", RED, "s").exits(10);
+        propose("mended", &[("tests/red.sh", "true\n")], "s").exits(3);
+        assert_eq!(stopping(), Value::Null);
+
+        propose("own", RED, "s").exits(10);
+        assert_says(&stopping(), "/reason", &format!("{tool}-own has not landed"));
+        assert_eq!(stopping(), Value::Null);
+    }
+}
+
+#[test]
 fn a_command_is_judged_by_the_folder_that_it_runs_in() {
     let (world, other) = (World::plugged_in(), World::empty());
     let (own, into_main) = (world.branch("a", &[]), format!("git -C {}/tests merge agent/a", world.repo.display()));
