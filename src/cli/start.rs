@@ -43,7 +43,9 @@ impl Args {
             .env("PWD", &started.path)
             .env("ESCLUSA_AGENT", &started.name)
             .exec();
-        Err(Error::new(format!("could not run {}: {cause}", program.display()))
-            .hint("the worktree is ready; run the command again with that put right"))
+        // Not returned, which would print a second answer.
+        let error = Error::new(format!("could not run {}: {cause}", program.display()));
+        console::error(&error.hint("the worktree is ready; run the command again with that put right"));
+        Ok(Exit::Error)
     }
 }

@@ -74,8 +74,19 @@ impl Desk {
         home.push(".agents");
         let path = PathBuf::from(home).join(&started.name);
         let is_stale = repo.worktrees()?.iter().any(|worktree| worktree.path == path && !path.exists());
-        let branch = repo.branch(&started.branch)?;
-        let is_from_stage = branch.as_ref().is_none_or(|commit| *commit == queue.tip().commit);
+        let (tip, mut branch) = (&queue.tip().commit, repo.branch(&started.branch)?);
+        if let Some(old) = branch.as_ref().filter(|old| *old != tip) {
+            if repo.is_ancestor(old, tip)? {
+                repo.move_branch(&started.branch, Some(old), tip, &[], "esclusa: start")?;
+                branch = Some(tip.clone());
+            } else {
+                let (name, stage) = (text::line(&started.branch), text::line(&queue.head.stage_branch));
+                started.warnings.push(format!(
+                    "{name} was there already, and the worktree continues it; `esclusa update` brings in {stage}"
+                ));
+            }
+        }
+        let is_from_stage = branch.as_ref().is_none_or(|commit| commit == tip);
         let git = if for_a_tool && !is_from_stage { repo.git_here().without_hooks() } else { repo.git_here() };
         let git = git.args(["worktree", "add", "--quiet"]).args(is_stale.then_some("--force"));
         let git = match branch {

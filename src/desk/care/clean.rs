@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::desk::Desk;
 use crate::error::{Context, Error, Exit, Result};
+use crate::failpoint::failpoint;
 use crate::git::{Checkout, PINS};
 use crate::queue::{Oid, Queue, State};
 use crate::store::files::{self, size_of};
@@ -123,6 +124,7 @@ impl Desk {
             if site.store.has_conductor() || lock.try_lock().is_err() {
                 cleaned.kept.push(Kept { name: slot.display().to_string(), why: "the gate is at work".into() });
             } else if cleaned.remove_path(Litter::Slot, &slot) && !cleaned.dry_run {
+                failpoint!("slot-removed");
                 site.repo.delete_own_refs([format!("refs/esclusa/slots/{name}")])?;
             }
         }

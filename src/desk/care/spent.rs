@@ -8,6 +8,7 @@ use super::clean::{Cleaned, Kept, Litter, entries};
 use crate::config::Config;
 use crate::desk::{Desk, STARTED};
 use crate::error::{Context, Result};
+use crate::failpoint::failpoint;
 use crate::git::{Git, Status, Worktree, branch_ref};
 use crate::queue::{Oid, Origin, Queue};
 use crate::store::Key;
@@ -58,7 +59,11 @@ impl Desk {
         // Without --force, git looks once more for changes.
         let git = repo.git().config("status.showUntrackedFiles=normal").args(["worktree", "remove", "--"]).arg(path);
         if !cleaned.remove(Litter::Worktree, path.display().to_string(), size_of(path), || {
-            self.pin_forgotten_commits(path).and_then(|()| git.run().map(drop))
+            self.pin_forgotten_commits(path)?;
+            failpoint!("forgotten-commits-pinned");
+            git.run()?;
+            failpoint!("worktree-removed");
+            Ok(())
         }) {
             return Ok(());
         }

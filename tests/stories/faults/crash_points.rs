@@ -24,7 +24,7 @@ struct Scenario {
 
 const MERGE: Scenario =
     Scenario { name: "init and merge", settings: "", branches: &[Plain, Plain], spares: &[], play: from_the_start };
-const SCENARIOS: [Scenario; 7] = [
+const SCENARIOS: [Scenario; 8] = [
     MERGE,
     Scenario { name: "squash", settings: "merge = \"squash\"", play: approved_at_once, ..MERGE },
     Scenario { name: "bounce", branches: &[Conflicting, Red, Conflicting], play: approved_at_once, ..MERGE },
@@ -38,6 +38,7 @@ const SCENARIOS: [Scenario; 7] = [
     },
     Scenario { name: "archive", branches: &[Plain], play: archive, ..MERGE },
     Scenario { name: "resume", branches: &[], play: accept_a_moved_stage, ..MERGE },
+    Scenario { name: "clean", branches: &[], play: clean, ..MERGE },
 ];
 
 fn landed(ordeal: &Ordeal, arm: &dyn Fn()) -> Vec<u64> {
@@ -106,6 +107,25 @@ fn accept_a_moved_stage(ordeal: &Ordeal, arm: &dyn Fn()) -> Vec<u64> {
     ordeal.drain();
     assert_eq!(world.tip("stage^2"), foreign);
     vec![1]
+}
+
+fn clean(ordeal: &Ordeal, arm: &dyn Fn()) -> Vec<u64> {
+    let world = &ordeal.world;
+    ordeal.init();
+    let landed = ["a", "b"].map(|name| world.land(name, &[]));
+    let forgotten = world.commit(&world.worktree("a"), "Forgotten", &[("forgotten.txt", "")]);
+    world.git_in(&world.worktree("a"), &["reset", "--quiet", "--hard", "HEAD^"]);
+    let unlanded = world.branch("unlanded", &[]);
+    world.settle();
+    arm();
+    ordeal.insist(&["clean", "--slots"], &[0]);
+    world.git(&["-c", "gc.reflogExpireUnreachable=now", "gc", "--quiet", "--prune=now"]);
+    world.git(&["cat-file", "-e", &forgotten]);
+    assert!(unlanded.join("unlanded.txt").exists() && !world.worktree("a").exists() && !world.worktree("b").exists());
+    // A branch that a kill left behind must not give the next agent an old base.
+    world.run(&["start", "a"]).ok();
+    assert_eq!(world.tip("agent/a"), world.tip("stage"));
+    landed.into()
 }
 
 /// Every point in the source, but for those of the remote, which has stories of its own.

@@ -144,3 +144,14 @@ fn reverted_work_survives_check_and_update_in_its_own_worktree() {
     world.approve(&[id]).ok().says("flag ");
     assert_eq!(world.git(&["show", "stage:feature.txt", "stage:other.txt"]), "2");
 }
+
+#[test]
+fn start_says_when_it_continues_an_old_branch() {
+    let world = World::new();
+    let dir = world.branch("old", &[]);
+    world.git(&["worktree", "remove", dir.to_str().unwrap()]);
+    world.land("other", &[]);
+    let started = world.run(&["start", "old", "--json", "--", "no-such-agent"]).exits(1).says("could not run");
+    assert!(started.json()["warnings"][0].as_str().unwrap().contains("agent/old was there already"));
+    assert!(dir.join("old.txt").exists());
+}
