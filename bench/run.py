@@ -13,6 +13,7 @@ from pathlib import Path
 import ci
 import projects
 import scale
+import screen
 import tools
 from arena import Arena, Branch, Workload
 from tools import Tool
@@ -111,7 +112,7 @@ def race(row: Row, runs: int, scratch: Path, path: str) -> None:
 def main() -> None:
     known = rows()
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", help=f"any of: {' '.join(known)} scale (default: all)")
+    parser.add_argument("rows", nargs="*", help=f"any of: {' '.join(known)} scale screen (default: all)")
     parser.add_argument("--runs", type=int, default=3, help="timed runs for each tool")
     parser.add_argument("--peers", type=Path, default=ROOT / "target/peers", help="where the peers are installed")
     parser.add_argument("--binary", type=Path, help="an esclusa to time (default: build the release binary)")
@@ -120,12 +121,15 @@ def main() -> None:
         subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
     binary = (options.binary or ROOT / "target/release/esclusa").resolve()
     path = ":".join(map(str, [binary.parent, *tools.install_peers(options.peers.resolve()), os.environ["PATH"]]))
-    for name in options.rows or [*known, "scale"]:
+    load = Workload("true", 1, projects.tiny)
+    for name in options.rows or [*known, "scale", "screen"]:
         with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
             if name == "scale":
                 print(f"scale: {scale.OPEN:,} open and {scale.ENDED:,} ended proposals", flush=True)
-                load = Workload("true", 1, projects.tiny)
                 scale.measure(*(tools.Esclusa(Arena(Path(scratch, size), load, path)) for size in ("empty", "full")))
+            elif name == "screen":
+                print("screen: esclusa ui at 160x50", flush=True)
+                screen.measure(tools.Esclusa(Arena(Path(scratch), load, path)))
             else:
                 print(f"{name}: {known[name].title}", flush=True)
                 race(known[name], options.runs, Path(scratch), path)

@@ -134,6 +134,10 @@ def measure(empty: Esclusa, full: Esclusa) -> None:
             arena = tool.arena
             branch = arena.make_branches(tool.stage(), 1)[0]
             times["status", tool].append(timed(arena, "esclusa", "status"))
+            times["history", tool].append(timed(arena, "esclusa", "history"))
+            times["stats", tool].append(timed(arena, "esclusa", "stats"))
+            times["check", tool].append(timed(arena, "esclusa", "check", cwd=branch.folder))
+            tool.settle()
             times["propose", tool].append(timed(arena, "esclusa", "propose", cwd=branch.folder))
             tool.settle()
             times["show", tool].append(timed(arena, "esclusa", "show", branch.name))
@@ -143,7 +147,7 @@ def measure(empty: Esclusa, full: Esclusa) -> None:
             tool.settle()
     for tool in (empty, full):
         times["MCP status", tool] = mcp_status(tool.arena)
-    for command in ("status", "show", "propose", *(f"hook {event}" for event in HOOKS), "MCP status"):
+    for command in dict.fromkeys(command for command, _ in times):
         small, big = (statistics.median(times[command, tool]) for tool in (empty, full))
         print(f"  {command:<26} {big:8.1f} ms, against {small:.1f} ms on an empty queue   {big / small:.2f}x")
     print(f"  {'conductor':<26} {peak_memory(full):8.1f} MB at its peak")
