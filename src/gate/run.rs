@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -11,7 +10,7 @@ use super::ci::Ci;
 use super::command::{Bench, Stop};
 use super::schedule::Tracker;
 use super::setup::SetupRecord;
-use super::slot::ALWAYS_KEPT;
+use super::slot::{fingerprint, is_kept};
 use super::{Secrets, Site, Slot};
 use crate::config::Step;
 use crate::error::Result;
@@ -19,9 +18,6 @@ use crate::failpoint::failpoint;
 use crate::process::Cancel;
 use crate::queue::{Failure, FailureKind, Oid, Outcome, SETUP, StepRun, StepStatus, Trial};
 use crate::store::Pass;
-
-/// Folders that only the tool that writes them reads.
-const PRIVATE_CACHES: [&str; 5] = ["__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".hypothesis"];
 
 /// Whoever shares slots and the turn among runs. The defaults suit a run that is alone in its process.
 pub trait Host: Sync {
@@ -144,8 +140,8 @@ impl Run<'_> {
         modified: &'a (dyn Fn() -> Result<Vec<String>> + Sync),
     ) -> Result<Bench<'a>> {
         let (config, outputs) = (&phase.definition.config, setup.outputs());
-        let is_named = |path: &str| ALWAYS_KEPT.names(path) || config.gate.keep.names(path) || outputs.contains(path);
-        slot.switch(commit, &|path| is_named(path) || slot.is_current_bytecode(path))?;
+        slot.switch(commit, &|path| outputs.contains(path) || is_kept(config, path) || slot.is_current_bytecode(path))?;
+        setup.remake_empty_folders(slot);
         let is_untracked =
             |path: &str| self.site.repo.objects.entry(&phase.tree, path).is_ok_and(|entry| entry.is_none());
         self.site.copy_into(config, &slot.dir(), &is_untracked)?;
@@ -172,14 +168,14 @@ impl Run<'_> {
             let setup = &phase.definition.config.setup[index];
             let tracked = tracker.add([StepRun::waiting(SETUP, phase.old_gate)]);
             let turn = tracker.turn(self.cancel)?;
-            let before = slot.checkout().untracked()?;
+            let before = record.begin(slot, phase, index)?;
             let result =
                 bench.command(SETUP, &setup.run, setup.timeout.0, &tracker.start(tracked)?, Some(&turn), self.cancel);
             let result = result.map(|()| StepStatus::Passed);
             tracker.finish(tracked, &result);
             result?;
             failpoint!("setup-ran");
-            record.finish(slot, index, &phase.setups[index], &before)?;
+            record.finish(slot, phase, index, &before)?;
         }
         Ok(())
     }
@@ -250,11 +246,5 @@ pub(super) fn outcome_of(tracker: &Tracker<'_>, result: Result<(), Stop>) -> Out
 
 /// Changes whenever an untracked file is made or written.
 fn untracked_fingerprint(slot: &Slot<'_>) -> i64 {
-    let roots = slot.checkout().untracked().unwrap_or_default().into_iter().map(|path| slot.dir().join(path));
-    let is_shared = |entry: &walkdir::DirEntry| !PRIVATE_CACHES.iter().any(|name| entry.file_name() == *name);
-    let entries = roots.flat_map(|root| walkdir::WalkDir::new(root).into_iter().filter_entry(is_shared)).flatten();
-    let stamps = entries
-        .filter_map(|entry| entry.metadata().ok())
-        .map(|file| file.ctime() ^ file.ctime_nsec() ^ file.size().cast_signed());
-    stamps.fold(0, i64::wrapping_add)
+    fingerprint(slot.checkout().untracked().unwrap_or_default().into_iter().map(|path| slot.dir().join(path)))
 }

@@ -32,6 +32,11 @@ def _redirect() -> None:
             mapping = getattr(module.RedirectingFinder, "_redirections", {})
             mapping.update({package: moved(path) for package, path in mapping.items()})
 
+    # A launcher took itself off the PATH to get here, and the Pythons that this one starts need it too.
+    launchers, folders = here + "-launchers", os.environ.get("PATH", "")
+    if folders and launchers not in folders.split(os.pathsep):
+        os.environ["PATH"] = launchers + os.pathsep + folders
+
     # This module hides the installation's own, which must still run.
     ours = sys.modules.pop("sitecustomize")
     try:

@@ -1,11 +1,12 @@
 //! A slot: a private checkout that persists, so that its build caches do.
 
 use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{LazyLock, Once};
 
 use super::Site;
-use crate::config::Globs;
+use crate::config::{Config, Globs};
 use crate::error::{Context, Result};
 use crate::git::{Checkout, branch_ref};
 use crate::process;
@@ -18,6 +19,24 @@ pub(super) static ALWAYS_KEPT: LazyLock<Globs> = LazyLock::new(|| {
         .dart_tool .stack-work dist-newstyle **/.yarn/cache";
     Globs::known(&names.split_whitespace().collect::<Vec<_>>())
 });
+
+/// Folders that only the tool that writes them reads.
+const PRIVATE_CACHES: [&str; 5] = ["__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".hypothesis"];
+
+/// Whether this very path stays from run to run, with all that is in it.
+pub(super) fn is_kept(config: &Config, path: &str) -> bool {
+    ALWAYS_KEPT.names(path) || config.gate.keep.names(path)
+}
+
+/// Changes whenever a file at or under these paths is made, written or removed.
+pub(super) fn fingerprint(roots: impl Iterator<Item = PathBuf>) -> i64 {
+    let is_shared = |entry: &walkdir::DirEntry| !PRIVATE_CACHES.iter().any(|name| entry.file_name() == *name);
+    let entries = roots.flat_map(|root| walkdir::WalkDir::new(root).into_iter().filter_entry(is_shared)).flatten();
+    let stamps = entries
+        .filter_map(|entry| entry.metadata().ok())
+        .map(|file| file.ctime() ^ file.ctime_nsec() ^ file.size().cast_signed());
+    stamps.fold(0, i64::wrapping_add)
+}
 
 pub struct Slot<'a> {
     site: &'a Site,
@@ -69,7 +88,6 @@ impl<'a> Slot<'a> {
     /// Whether `path` is Python bytecode that was made after its source last changed. Python itself compares only
     /// the size and the whole second, and would run the last candidate's code.
     pub(super) fn is_current_bytecode(&self, path: &str) -> bool {
-        use std::os::unix::fs::MetadataExt;
         let is_current = || {
             let (folder, name) = path.strip_suffix(".pyc")?.rsplit_once("__pycache__/")?;
             let source =

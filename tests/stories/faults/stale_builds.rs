@@ -168,3 +168,51 @@ fn bytecode_stays_only_for_sources_that_have_not_changed() {
     assert_eq!(world.lines("cached"), ["", "__init__"]);
     assert_broken_python_is_red(&world);
 }
+
+#[test]
+fn what_a_step_adds_to_a_folder_of_the_setups_is_gone() {
+    let setup = "[[setup]]\nrun = 'echo $ESCLUSA_SLOT >> @MARKS@/setups; mkdir -p dist/empty; echo font > dist/font'\n";
+    let build = step("cp *.js dist; cp *.js dist/empty; cat dist/font; cat dist/lib.js || cat dist/empty/lib.js");
+    let world = World::with(&[("esclusa.toml", &format!("{setup}{build}")), ("app.js", ""), ("lib.js", "")]);
+    world.land("fine", &[]);
+    world.land("also-fine", &[]);
+    let worktree = world.branch("deleted", &[]);
+    world.sh(&worktree, "git rm -q lib.js; git commit -qm Delete").ok();
+    assert_verdict(&world.decide(world.propose_in(&worktree)), "bounced red");
+    assert_eq!(world.lines("setups").iter().filter(|slot| *slot == "0").count(), 1);
+}
+
+#[test]
+fn a_setup_runs_again_when_an_earlier_one_wipes_its_work() {
+    let setup = |run: &str, input: &str| {
+        format!("[[setup]]\nrun = '{run}; echo {input}-$ESCLUSA_SLOT >> @MARKS@/setups'\npaths = ['{input}']\n")
+    };
+    let config = [
+        setup("rm -rf node_modules; mkdir -p node_modules gen; cp lock node_modules; cp lock gen", "lock"),
+        setup("cp schema node_modules", "schema"),
+        setup("cp fonts gen", "fonts"),
+        step("cat node_modules/lock node_modules/schema gen/lock gen/fonts"),
+    ];
+    let world = World::with(&[
+        (".gitignore", "node_modules\ngen\n"),
+        ("esclusa.toml", &config.concat()),
+        ("lock", "1"),
+        ("schema", "1"),
+        ("fonts", "1"),
+    ]);
+    world.land("first", &[]);
+    world.land("bump", &[("lock", "2")]);
+    world.land("later", &[]);
+    let in_the_slot: Vec<_> = world.lines("setups").into_iter().filter(|line| line.ends_with("-0")).collect();
+    assert_eq!(in_the_slot, ["lock-0", "schema-0", "fonts-0", "lock-0", "schema-0"]);
+}
+
+#[test]
+fn an_editable_install_and_a_python_script_that_replaces_pythonpath() {
+    let script = format!("import os, sys\nsys.exit(os.system({:?}) != 0)\n", format!("PYTHONPATH=tests {IMPORT}"));
+    let world = python_world("python3 ci/run.py", |world| {
+        activate_editable(world, &world.home.join("venv"));
+        world.write(&world.repo, &[("ci/run.py", &script)]);
+    });
+    assert_broken_python_is_red(&world);
+}
