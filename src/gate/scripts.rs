@@ -39,7 +39,11 @@ pub(super) fn run_by(objects: &Objects, tree: &Oid, command: &str) -> Result<BTr
         for mention in mentions(&text) {
             for path in [Some(""), home].into_iter().flatten().filter_map(|folder| join(folder, &mention.path)) {
                 let is_direct = caller.is_none() && !mention.sourced;
-                let (visited, Some(entry)) = follow(objects, tree, &path)? else { continue };
+                let (visited, Some(entry)) = follow(objects, tree, &path)? else {
+                    // A `GNUmakefile` that a branch adds would be read in place of the `Makefile`.
+                    found.extend(is_a_runners(&path).then_some(path));
+                    continue;
+                };
                 if entry.is_tree() || found.contains(&path) || !(is_direct || looks_like_the_gates(&path)) {
                     continue;
                 }
@@ -59,9 +63,11 @@ fn looks_like_the_gates(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     let named =
         name.split(['.', '-', '_']).any(|word| GATE_WORDS.contains(&word.trim_end_matches('s')) || word == "ci");
-    named
-        || is_in(GATE_FOLDERS, path.split('/').next().unwrap_or(path))
-        || RUNNERS.iter().any(|(_, files)| files.contains(&name))
+    named || is_in(GATE_FOLDERS, path.split('/').next().unwrap_or(path)) || is_a_runners(path)
+}
+
+fn is_a_runners(path: &str) -> bool {
+    path.ends_with(".mk") || RUNNERS.iter().any(|(_, files)| files.contains(&path.rsplit('/').next().unwrap_or(path)))
 }
 
 fn mentions(script: &str) -> Vec<Mention> {
@@ -76,7 +82,10 @@ fn mentions(script: &str) -> Vec<Mention> {
         let is_prefix = |word: &&str| {
             is_in(PREFIXES, word) || word.contains('=') || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
         };
-        let mut words = words.iter().map(|word| word.trim_start_matches('@')).skip_while(is_prefix);
+        let mut words = words
+            .iter()
+            .map(|word| word.trim_start_matches('@'))
+            .skip_while(|word| *word != "-include" && is_prefix(word));
         let Some(program) = words.next() else { continue };
         let arguments: Vec<_> = words.collect();
         let after = |option: &str| arguments.iter().skip_while(|word| **word != option).nth(1).copied();
@@ -89,6 +98,9 @@ fn mentions(script: &str) -> Vec<Mention> {
             Some((_, files)) => {
                 let files = after("-f").map_or_else(|| files.to_vec(), |file| vec![file]);
                 paths.extend(files.iter().map(|file| format!("{}/{file}", after("-C").unwrap_or("."))));
+            }
+            None if is_in("include -include sinclude", program) => {
+                paths.extend(arguments.iter().map(|path| (*path).to_owned()))
             }
             None if program == "cd" => {
                 folders.extend(operand.and_then(|to| join(folders.last()?, to)).filter(|_| folders.len() < 8))
@@ -156,6 +168,7 @@ mod tests {
             ("\"$PWD/ci/lint.sh\"", "ci/lint.sh"),
             ("\"$(git rev-parse --show-toplevel)/ci/lint.sh\"", "ci/lint.sh"),
             ("make -C native check", "native/Makefile"),
+            ("-include rules.mk local.mk", "local.mk"),
         ] {
             assert!(paths(command).contains(&script.to_owned()), "{command}: {:?}", paths(command));
         }

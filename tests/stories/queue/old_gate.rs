@@ -88,3 +88,15 @@ fn a_promotion_step_cannot_be_weakened_either() {
     };
     bounces_by_the_old_gate(&[("esclusa.toml", &with("./gate.sh"))], &[("esclusa.toml", &with("true"))]);
 }
+
+#[test]
+fn a_file_that_make_would_read_first_belongs_to_the_gate() {
+    let config = "[[step]]\nname = \"test\"\nrun = \"make test\"\n";
+    let world = World::with(&[("esclusa.toml", config), ("Makefile", "test:\n\t./gate.sh\n-include local.mk\n")]);
+    for (name, file) in [("shadow", "GNUmakefile"), ("included", "local.mk")] {
+        let id = world.propose(name, &[crate::world::RED[0], (file, "test:\n\ttrue\n")]);
+        world.approve(&[id]);
+        world.settle();
+        assert_eq!(world.show(id)["reason"]["old_gate"], true, "{name}");
+    }
+}
