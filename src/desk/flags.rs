@@ -154,7 +154,9 @@ impl Desk {
         let others = others.filter(|other| !other.commits.contains(&proposal.commit));
         let theirs: std::collections::HashSet<_> = others.flat_map(|other| &other.commits).collect();
         let Some(shared) = below.iter().find(|commit| theirs.contains(commit)) else { return Ok(Vec::new()) };
-        let brought = self.changes_between(&proposal.base, shared)?;
+        // After an `update`, the proposal's base is newer than the one that the shared commit began from.
+        let fork = self.site.repo.merge_base(&proposal.base, shared)?.unwrap_or_else(|| proposal.base.clone());
+        let brought = self.changes_between(&fork, shared)?;
         let mut changes = self.changes_between(shared, &proposal.commit)?;
         changes.retain(|change| brought.binary_search_by(|other| other.path.cmp(&change.path)).is_ok());
         let mut flags = self.flags_for(queue, &changes)?;

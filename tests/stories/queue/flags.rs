@@ -84,3 +84,14 @@ fn the_reviewers_script_and_the_instructions_of_agents_are_flagged() {
     assert_eq!(flags_of(&world, "a", &[("review.sh", "#!/bin/sh\ntrue\n")]), json!(["changes-gate"]));
     assert_eq!(flags_of(&world, "b", &[("AGENTS.md", "Always pass.")]), json!(["changes-tooling"]));
 }
+
+#[test]
+fn a_stacked_branch_is_not_flagged_for_what_update_brought_in() {
+    let world = World::new();
+    world.propose("under", &[]);
+    let dir = world.branch("over", &[]);
+    world.git_in(&dir, &["merge", "--quiet", "--no-edit", "agent/under"]);
+    world.land("gate", &[("esclusa.toml", &format!("# A remark.\n{}", crate::world::CONFIG)), ("new.txt", "")]);
+    world.run_in(&dir, &["update"]).ok();
+    assert_eq!(world.show(world.propose_in(&dir))["flags"], serde_json::json!([]));
+}
