@@ -45,9 +45,10 @@ impl Args {
         for (view, why) in &selection.skipped {
             console::note(format!("skipped proposal {} ({}): {why}", view.id, text::line(view.name())));
         }
+        let mut skipped: Vec<_> = selection.skipped.into_iter().map(|(view, _)| view).collect();
         if selection.briefs.is_empty() {
-            context
-                .answer(&serde_json::json!({"proposals": [], "obstacle": null}), || console::say("nothing to approve"));
+            let answer = serde_json::json!({"proposals": [], "skipped": skipped, "obstacle": null});
+            context.answer(&answer, || console::say("nothing to approve"));
             return Ok(Exit::Done);
         }
         console::note(selection.briefs.iter().map(render::brief).collect::<String>());
@@ -66,21 +67,24 @@ impl Args {
         }
         let approved = desk.approve(&person, &shown, options)?;
         for view in shown.iter().filter(|view| !approved.contains(&view.id)) {
-            console::note(format!(
-                "skipped, since it changed meanwhile: {}",
-                explain::headline(&desk.show(&view.id.to_string())?)
-            ));
+            let now = desk.show(&view.id.to_string())?;
+            console::note(format!("skipped, since it changed meanwhile: {}", explain::headline(&now)));
+            skipped.push(now);
         }
-        follow(context, &desk, approved, self.no_wait)
+        let waited = follow(&desk, approved, self.no_wait)?;
+        let mut answer = wait::as_json(&waited);
+        answer["skipped"] = serde_json::json!(skipped);
+        context.answer(&answer, || wait::report(&waited));
+        Ok(waited.exit)
     }
 }
 
 /// Follows approved proposals to their end, or only says where they stand.
-pub(super) fn follow(context: &Context, desk: &Desk, ids: Vec<Id>, no_wait: bool) -> Result<Exit> {
+pub(super) fn follow(desk: &Desk, ids: Vec<Id>, no_wait: bool) -> Result<Waited> {
     if !no_wait {
-        return wait::answer(context, &wait::follow(desk, &Until { ids, idle: false }, None)?);
+        return wait::follow(desk, &Until { ids, idle: false }, None);
     }
     let queue = desk.site.store.read()?;
     let proposals = desk.views(&queue, ids.iter().filter_map(|id| queue.get(*id)))?;
-    wait::answer(context, &Waited { proposals, exit: Exit::Done, obstacle: explain::obstacle(&queue) })
+    Ok(Waited { proposals, exit: Exit::Done, obstacle: explain::obstacle(&queue) })
 }

@@ -24,6 +24,6 @@ impl Args {
         if !self.yes {
             console::confirm("Send this through the gate?", "nothing was reverted")?;
         }
-        approve::follow(context, &desk, vec![desk.revert(&person, drafted)?], self.no_wait)
+        super::wait::answer(context, &approve::follow(&desk, vec![desk.revert(&person, drafted)?], self.no_wait)?)
     }
 }

@@ -4,7 +4,7 @@ use super::console::{self, YELLOW};
 use super::{Context, names, progress, render};
 use crate::config::Span;
 use crate::desk::{Desk, Until, Waited};
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
 
 /// Block until only a person can move a proposal on
 ///
@@ -42,9 +42,12 @@ pub(super) fn follow(desk: &Desk, until: &Until, timeout: Option<Duration>) -> R
 }
 
 pub(super) fn answer(context: &Context, waited: &Waited) -> Result<Exit> {
-    let obstacle = waited.obstacle.as_ref().map(|obstacle| obstacle.in_full());
-    context.answer(&serde_json::json!({"proposals": waited.proposals, "obstacle": obstacle}), || report(waited));
+    context.answer(&as_json(waited), || report(waited));
     Ok(waited.exit)
+}
+
+pub(super) fn as_json(waited: &Waited) -> serde_json::Value {
+    serde_json::json!({"proposals": waited.proposals, "obstacle": waited.obstacle.as_ref().map(Error::in_full)})
 }
 
 pub(super) fn report(waited: &Waited) {

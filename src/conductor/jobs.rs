@@ -223,7 +223,8 @@ impl Conductor {
                 (Job::Gate(trial), Some(handle)) => {
                     let waiting = self.board.requests.iter().filter(|request| request.trial.work() == trial.work());
                     let tokens = waiting.map(|request| request.token.clone()).collect();
-                    progress.runs.push(RunProgress { tokens, ..handle.progress.clone() });
+                    let purpose = if trial.work().is_bare() { Purpose::Confirm } else { handle.progress.purpose };
+                    progress.runs.push(RunProgress { tokens, purpose, ..handle.progress.clone() });
                 }
                 (Job::Review { id, .. }, _) => progress.reviewing.push(*id),
                 _ => {}

@@ -10,7 +10,7 @@ use crate::config::MergeStyle;
 use crate::error::{Error, Result};
 use crate::failpoint::failpoint;
 use crate::git::{Identity, NewCommit, STAGE_PIN, branch_ref};
-use crate::queue::{Flag, Gated, Halt, Id, Intent, Landing, Oid, Origin, Passed, Proposal, Stage, Tip};
+use crate::queue::{Flag, Gated, Halt, Id, Intent, Landing, Oid, Passed, Proposal, Stage, Tip};
 
 impl Conductor {
     pub(super) fn land(&mut self, turns: &[Passed]) -> Result<()> {
@@ -224,18 +224,18 @@ impl Conductor {
         }
     }
 
-    /// An open proposal that contains what was just reverted would bring it back, and a person must know.
-    fn look_for_reverted_work(&mut self) -> Result<()> {
+    /// An open proposal that contains what was just reverted would bring it back, and a person must know. Once that
+    /// work is back, it must not be brought back again.
+    pub(super) fn look_for_reverted_work(&mut self) -> Result<()> {
         let just_landed = |p: &&Proposal| p.landing().is_some_and(|landing| landing.stage == self.queue.tip().commit);
-        if !self.queue.proposals.iter().filter(just_landed).any(|proposal| matches!(proposal.origin, Origin::Revert(_)))
-        {
+        if !self.queue.proposals.iter().filter(just_landed).any(Proposal::reverts_or_restores) {
             return Ok(());
         }
         let find =
             |proposal: &Proposal| Ok((proposal.id, super::lineage::restored_by(&self.site, &self.queue, proposal)?));
         let found: Vec<_> = self.queue.open().map(find).collect::<Result<_>>()?;
         self.update(|queue| {
-            for (id, restores) in found.into_iter().filter(|(_, restores)| !restores.is_empty()) {
+            for (id, restores) in found {
                 queue.get_mut(id).into_iter().for_each(|proposal| proposal.restore(restores.clone()));
             }
         })

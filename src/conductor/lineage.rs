@@ -52,7 +52,7 @@ fn milestones_of(site: &Site, queue: &Queue, commit: &Oid) -> Result<Vec<Milesto
     Ok(milestones)
 }
 
-/// The reverted landings that `proposal` would bring back, oldest first.
+/// The reverted landings that `proposal` would bring back, in the order in which to do so: the last revert first.
 ///
 /// A branch that merely started from `stage` between a landing and its revert also has those commits. It restores
 /// nothing: only work that continues the reverted branch does.
@@ -64,7 +64,7 @@ pub fn restored_by(site: &Site, queue: &Queue, proposal: &Proposal) -> Result<Ve
     let lacks: HashSet<_> =
         site.repo.rev_list(&[], &queue.tip().ancestry, &[&proposal.commit]).oids()?.into_iter().collect();
     let mut restored = Vec::new();
-    for revert in reverts.iter().rev() {
+    for revert in &reverts {
         let Origin::Revert(id) = revert.origin else { continue };
         let Some(reverted) = site.store.proposal(queue, id)? else { continue };
         let Some(landing) = reverted.landing() else { continue };
@@ -74,11 +74,9 @@ pub fn restored_by(site: &Site, queue: &Queue, proposal: &Proposal) -> Result<Ve
             .any(|commit| !lacks.contains(commit) && !reverted_shares(site, queue, &reverted, commit));
         let continues =
             lacks.contains(&landing.own.commit) || (proposal.branch.is_some() && proposal.branch == reverted.branch);
-        let is_back = |other: &Proposal| {
-            other.landing().is_some() && other.restores.iter().any(|entry| entry.revert == revert.commit)
-        };
+        let is_back = site.store.latest(queue, Key::Restored(&revert.commit))?.is_some();
         let has_seen_the_revert = revert.landing().is_some_and(|undone| !lacks.contains(&undone.own.commit));
-        if has_its_work && continues && !has_seen_the_revert && !queue.proposals.iter().any(is_back) {
+        if has_its_work && continues && !has_seen_the_revert && !is_back {
             restored.push(Reverted { id, landing: landing.own.commit.clone(), revert: revert.commit.clone() });
         }
     }

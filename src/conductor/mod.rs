@@ -98,6 +98,7 @@ impl Conductor {
         self.reload(&self.site.store.lock()?)?;
         self.site.store.list_waiting(&self.queue);
         self.resume_landing()?;
+        self.look_for_reverted_work()?;
         let site = self.site.clone();
         self.update(|queue| notice_moved_stage(&site, queue))??;
         outlook::restore(&self.site, &self.queue, &mut self.board);

@@ -216,6 +216,14 @@ pub fn remedy_after_a_check(failure: &Failure) -> String {
 /// What to run next.
 pub fn next_step(view: &ProposalView) -> Option<String> {
     let id = view.id;
+    if let (State::Bounced, Some(reverted), Some(FailureKind::Red | FailureKind::Conflict)) =
+        (view.state, view.reverts, view.reason.as_ref().map(|failure| failure.kind))
+    {
+        let start = format!("`esclusa start undo-{reverted}`");
+        return Some(format!(
+            "later work depends on proposal {reverted}: revert that first, or undo it by hand after {start}"
+        ));
+    }
     Some(match (view.state, &view.reason) {
         (State::Bounced, Some(failure)) if failure.old_gate => {
             format!("make it pass the old gate too, or ask a person to judge the new one: `esclusa approve {id} --new-gate`")

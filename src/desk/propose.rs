@@ -205,9 +205,7 @@ impl Desk {
             || (queue.head.shared.is_some()
                 && (self.site.uses_the_ci(&details.tree) || self.site.uses_the_ci(&queue.tip().tree))
                 && self.site.workflows_differ(&repo.objects.commit(&proposal.base)?.tree, &details.tree)?);
-        if !restores.is_empty() {
-            proposal.restore(restores);
-        }
+        proposal.restore(restores);
         std::thread::scope(|scope| {
             let secured = scope.spawn(|| self.secure(queue, commit, &ahead, &changes, sandboxed));
             self.flag(queue, &mut proposal, &details.tree, &changes)

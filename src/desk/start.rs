@@ -76,7 +76,9 @@ impl Desk {
         let is_stale = repo.worktrees()?.iter().any(|worktree| worktree.path == path && !path.exists());
         let (tip, mut branch) = (&queue.tip().commit, repo.branch(&started.branch)?);
         if let Some(old) = branch.as_ref().filter(|old| *old != tip) {
-            if repo.is_ancestor(old, tip)? {
+            if repo.is_ancestor(old, &queue.tip().ancestry)?
+                && self.restored_on(queue, &started.branch, old)?.is_empty()
+            {
                 repo.move_branch(&started.branch, Some(old), tip, &[], "esclusa: start")?;
                 branch = Some(tip.clone());
             } else {

@@ -48,8 +48,12 @@ impl Desk {
             return Ok(Vec::new());
         }
         let branch = self.site.repo.git_here().args(["branch", "--show-current"]).text()?;
+        self.restored_on(queue, &branch, commit)
+    }
+
+    pub(super) fn restored_on(&self, queue: &Queue, branch: &str, commit: &Oid) -> Result<Vec<Reverted>> {
         let work = Proposal {
-            branch: Some(branch),
+            branch: Some(branch.to_owned()),
             ..Proposal::new(commit.clone(), String::new(), String::new(), jiff::Timestamp::now())
         };
         crate::conductor::restored_by(&self.site, queue, &work)
@@ -81,9 +85,10 @@ impl Desk {
                         "this branch's reverted work no longer fits {merged}: {}",
                         super::explain::cause(&failure)
                     ));
+                    let reverts: Vec<_> = restores.iter().map(|entry| entry.revert.as_str()).collect();
                     return Err(error.hint(format!(
                         "run `git merge {merged}`, then `git revert {}` to bring the work back",
-                        restores[0].revert
+                        reverts.join(" ")
                     )));
                 }
             },

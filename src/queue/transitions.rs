@@ -215,7 +215,14 @@ impl Proposal {
 
     pub fn restore(&mut self, reverted: Vec<Reverted>) {
         self.restores = reverted;
-        self.raise(Flag::ContainsReverted);
+        if !self.restores.is_empty() {
+            self.raise(Flag::ContainsReverted);
+        }
+    }
+
+    /// Whether its landing changes what other proposals restore.
+    pub fn reverts_or_restores(&self) -> bool {
+        matches!(self.origin, Origin::Revert(_)) || !self.restores.is_empty()
     }
 
     pub fn supersedes(&self, old: &Self) -> bool {

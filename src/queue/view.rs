@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Blame, Failure, Flag, Forecast, Id, Oid, Proposal, Review, Standing, State, StepRun, is_default};
+use super::{Blame, Failure, Flag, Forecast, Id, Oid, Origin, Proposal, Review, Standing, State, StepRun, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct ProposalView {
@@ -43,6 +43,9 @@ pub struct ProposalView {
     pub together: Vec<Id>,
     #[serde(skip_serializing_if = "is_default")]
     pub superseded_by: Option<Id>,
+    /// The proposal whose landing it takes back.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reverts: Option<Id>,
     /// Why a person rejected it.
     #[serde(skip_serializing_if = "is_default")]
     pub rejection: Option<String>,
@@ -119,6 +122,7 @@ impl From<&Proposal> for ProposalView {
             landed_as: None,
             together: Vec::new(),
             superseded_by: None,
+            reverts: if let Origin::Revert(id) = proposal.origin { Some(id) } else { None },
             rejection: None,
             gated_after_approval: proposal.untrusted,
             drift: None,

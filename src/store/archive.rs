@@ -20,6 +20,8 @@ pub enum Key<'a> {
     RejectedChange(&'a str),
     /// Every revert that landed.
     LandedRevert,
+    /// A proposal that landed, and brought back what this commit had reverted.
+    Restored(&'a Oid),
 }
 
 impl Key<'_> {
@@ -29,6 +31,7 @@ impl Key<'_> {
             Self::Branch(branch) => format!("branch {branch}"),
             Self::RejectedChange(change) => format!("rejected {change}"),
             Self::LandedRevert => "revert".to_owned(),
+            Self::Restored(revert) => format!("restored {revert}"),
         };
         blake3::hash(words.as_bytes()).to_hex()[..16].to_owned()
     }
@@ -41,6 +44,9 @@ impl Key<'_> {
                 proposal.state() == State::Rejected && !change.is_empty() && proposal.change == change
             }
             Self::LandedRevert => proposal.state() == State::Landed && matches!(proposal.origin, Origin::Revert(_)),
+            Self::Restored(revert) => {
+                proposal.state() == State::Landed && proposal.restores.iter().any(|entry| entry.revert == *revert)
+            }
         }
     }
 }
@@ -92,7 +98,10 @@ impl Store {
             failpoint!("archive-file-written");
             let branch = proposal.branch.as_deref().map(Key::Branch);
             let keys = [Key::Commit(&proposal.commit), Key::RejectedChange(&proposal.change), Key::LandedRevert];
-            for digest in keys.into_iter().chain(branch).filter(|key| key.fits(proposal)).map(Key::digest) {
+            let restored = proposal.restores.iter().map(|entry| Key::Restored(&entry.revert));
+            for digest in
+                keys.into_iter().chain(branch).chain(restored).filter(|key| key.fits(proposal)).map(Key::digest)
+            {
                 // The leading newline ends any line that a crash cut short.
                 let lines = additions.entry(self.index_path(&digest)).or_insert_with(|| "\n".to_owned());
                 lines.push_str(&format!("{digest} {}\n", proposal.id));

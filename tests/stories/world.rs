@@ -253,6 +253,10 @@ impl World {
         log.split_whitespace().map(|id| id.parse().unwrap()).collect()
     }
 
+    pub fn site(&self) -> esclusa::gate::Site {
+        esclusa::gate::Site::open(esclusa::git::Repo::discover(&self.repo).unwrap()).unwrap()
+    }
+
     pub fn state_dir(&self) -> PathBuf {
         Path::new(&self.git(&["rev-parse", "--path-format=absolute", "--git-common-dir"])).join("esclusa")
     }

@@ -47,17 +47,17 @@ impl Desk {
         let own = self.own_proposal(&queue)?;
         // Tools report the folder that a session was opened in, wherever its agent then works.
         let session = session.map(session_digest);
+        let is_its_own = |proposal: &Proposal| session.is_some() && proposal.session == session;
         let is_followed = |old: &Proposal| {
             let continues =
                 |new: &Proposal| new.branch == old.branch && (new.branch.is_some() || new.worktree == old.worktree);
             queue.proposals.iter().any(|new| new.arrival > old.arrival && continues(new))
         };
-        let elsewhere = queue
-            .proposals
-            .iter()
-            .filter(|p| is_bad(p) && session.is_some() && p.session == session && !is_followed(p));
+        let elsewhere = queue.proposals.iter().filter(|p| is_bad(p) && is_its_own(p) && !is_followed(p));
         let mut bad = own.iter().filter(|proposal| is_bad(proposal)).chain(elsewhere);
-        let Some(proposal) = bad.find(|proposal| self.is_first_telling(proposal).unwrap_or(!continued)) else {
+        let Some(proposal) =
+            bad.find(|proposal| self.is_first_telling(proposal, is_its_own(proposal)).unwrap_or(!continued))
+        else {
             return Ok(None);
         };
         let view = self.view(&queue, proposal).unwrap_or_else(|_| proposal.into());
@@ -65,15 +65,17 @@ impl Desk {
         Ok(Some(format!("Your work{place} has not landed: {}", explain::in_full(&view))))
     }
 
-    fn is_first_telling(&self, proposal: &Proposal) -> io::Result<bool> {
+    /// Another session in the same worktree must not take the news from the one that proposed.
+    fn is_first_telling(&self, proposal: &Proposal, to_its_session: bool) -> io::Result<bool> {
         // A reopened proposal keeps its commit, but arrives anew.
-        let entry = format!("{} {} {}", proposal.commit.short(), proposal.arrival, proposal.state().name());
+        let whom = if to_its_session { " own" } else { "" };
+        let entry = format!("{} {} {}{whom}", proposal.commit.short(), proposal.arrival, proposal.state().name());
         let mut file = File::options().read(true).append(true).create(true).open(self.site.store.path(TOLD))?;
         // Some tools run two sets of hooks at once.
         file.lock()?;
         let mut told = String::new();
         file.read_to_string(&mut told)?;
-        if told.lines().any(|line| line == entry) {
+        if told.lines().any(|line| line.starts_with(&entry)) {
             return Ok(false);
         }
         writeln!(file, "{entry}").map(|()| true)

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::{Passed, Walk};
-use crate::queue::{FailureKind, Flag, Id, Origin, Outcome, Proposal, Purpose, Ruling, Scope, Standing, Tip, Verdict};
+use crate::queue::{FailureKind, Flag, Id, Outcome, Proposal, Purpose, Ruling, Scope, Standing, Tip, Verdict};
 
 /// How a turn stands on a given base.
 pub(super) enum Judged<'a> {
@@ -104,7 +104,7 @@ impl<'a> Walk<'a> {
 
     /// Whether the line must be looked at anew once these have landed.
     fn changes_what_follows(&self, members: &[&Proposal]) -> bool {
-        let special = |p: &&Proposal| p.flags.contains(&Flag::ChangesGate) || matches!(p.origin, Origin::Revert(_));
+        let special = |p: &&Proposal| p.flags.contains(&Flag::ChangesGate) || p.reverts_or_restores();
         members.iter().any(special) || self.queue.open().any(|p| matches!(p.standing, Standing::Held { .. }))
     }
 
@@ -131,6 +131,10 @@ impl<'a> Walk<'a> {
                 Some(Ok(tip)) => members.push((proposal.id, tip.clone())),
                 Some(Err(failure)) if members.is_empty() => return Judged::Failed(failure.clone().into()),
                 Some(Err(_)) => break,
+            }
+            // The rest of a group cannot be merged until it is known what they restore.
+            if proposal.reverts_or_restores() {
+                break;
             }
         }
         let trial = |walk: &Self, length: usize| {

@@ -142,6 +142,9 @@ fn a_session_that_was_opened_in_the_primary_checkout_gets_its_own_bounces() {
         assert_eq!(stopping(), Value::Null);
 
         propose("own", RED, "s").exits(10);
+        let passer_by =
+            input(tool, stop, &world.worktree(&format!("{tool}-own")), json!({"session_id": "x", "sessionId": "x"}));
+        assert_says(&world.hook(file, stop, &passer_by), "/reason", "has not landed");
         assert_says(&stopping(), "/reason", &format!("{tool}-own has not landed"));
         assert_eq!(stopping(), Value::Null);
     }

@@ -94,7 +94,7 @@ fn old_logs_spare_slots_and_orphaned_caches_go() {
     let world = World::new();
     world.propose("one", &[]);
     world.settle();
-    let site = esclusa::gate::Site::open(esclusa::git::Repo::discover(&world.repo).unwrap()).unwrap();
+    let site = world.site();
     world.git(&["clone", "--quiet", ".", "../gone"]);
     world.git(&["clone", "--quiet", ".", "../alive"]);
     for name in ["gone", "alive"] {
