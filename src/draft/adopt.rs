@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use super::makefile::Makefile;
+use super::part::Part;
 use super::preset::Role;
 use super::scripts::Scripts;
 use super::{Project, Step, commands, folder};
@@ -27,8 +28,17 @@ struct Known {
 pub struct Adopted {
     pub found: String,
     pub steps: Vec<Step>,
-    /// If not, the ecosystem's tests are drafted beside it.
-    pub runs_tests: bool,
+    /// Whether it plainly runs some tests.
+    runs_tests: bool,
+    /// The words of its commands, and of what they call.
+    words: Vec<String>,
+}
+
+impl Adopted {
+    /// Whether it plainly runs the tests of `part`. `is_alone`: no other part has any.
+    pub fn tests(&self, part: &Part, is_alone: bool) -> bool {
+        self.runs_tests && (is_alone || part.is_named_in(&self.words))
+    }
 }
 
 pub fn find(project: &dyn Project, notes: &mut Vec<String>) -> Option<Adopted> {
@@ -47,11 +57,51 @@ fn script(project: &dyn Project, notes: &mut Vec<String>) -> Option<Adopted> {
             Some(why) => notes.push(format!("{path} is not adopted: it {why}")),
             None => {
                 let steps = vec![step("gate", run)];
-                return Some(Adopted { found: format!("gate script {path}"), steps, runs_tests: true });
+                let reached = with_called(project, source);
+                let runs_tests = is_sign_of_tests(&path) || shows_tests(&reached);
+                let words = commands::split(&reached).concat();
+                return Some(Adopted { found: format!("gate script {path}"), steps, runs_tests, words });
             }
         }
     }
     None
+}
+
+/// `shell`, with the tracked scripts, make targets and package scripts that it calls.
+fn with_called(project: &dyn Project, mut shell: String) -> String {
+    let makefile = makefile_of(project).unwrap_or_default();
+    for words in commands::split(&shell) {
+        let files = words.iter().take(2).map(|word| word.trim_start_matches("./"));
+        for path in files.filter(|path| project.files().iter().any(|file| file == path)) {
+            shell += &format!("\n{}", folder::read(project, path));
+        }
+        shell.extend(
+            words.iter().filter(|_| words[0] == "make").map(|target| format!("\n{}", makefile.recipes(target))),
+        );
+    }
+    Scripts::of(project, "").with_called(&shell)
+}
+
+fn makefile_of(project: &dyn Project) -> Option<Makefile> {
+    let file = KNOWN.makefiles.iter().find(|file| project.files().contains(file))?;
+    Some(Makefile::parse(&folder::read(project, file)))
+}
+
+/// `test`, `test:ci`, `run_tests.sh` or `vendor/bin/pest`, but not the folder in `ruff check tests`.
+fn is_sign_of_tests(word: &str) -> bool {
+    let name = word.rsplit('/').next().unwrap_or(word);
+    name != "tests"
+        && !name.starts_with('-')
+        && name.split([':', '.', '_', '-']).any(|piece| KNOWN.signs_of_tests.iter().any(|sign| sign == piece))
+}
+
+fn shows_tests(shell: &str) -> bool {
+    let runs_them = |words: &Vec<String>| {
+        !["test", "pip", "rm", "mkdir"].contains(&words[0].as_str())
+            && !words.iter().any(|word| word == "install")
+            && words.iter().any(|word| is_sign_of_tests(word))
+    };
+    commands::split(shell).iter().any(runs_them)
 }
 
 /// `None` for a file that is no script.
@@ -69,10 +119,9 @@ fn invocation(project: &dyn Project, path: &str, source: &str) -> Option<String>
 }
 
 fn make_targets(project: &dyn Project, notes: &mut Vec<String>) -> Option<Adopted> {
-    let file = KNOWN.makefiles.iter().find(|file| project.files().contains(file))?;
-    let makefile = Makefile::parse(&folder::read(project, file));
+    let makefile = makefile_of(project)?;
     let mut targets: Vec<&str> = Vec::new();
-    let mut runs_tests = false;
+    let (mut runs_tests, mut all_words) = (false, Vec::new());
     // `check` is often lint alone, so targets are added until one runs the tests.
     for target in KNOWN.targets.iter().filter(|target| makefile.has(target)) {
         if runs_tests || targets.iter().any(|earlier| makefile.reached(earlier).contains(target)) {
@@ -80,13 +129,16 @@ fn make_targets(project: &dyn Project, notes: &mut Vec<String>) -> Option<Adopte
         }
         let recipes = makefile.recipes(target);
         let words = commands::split(&recipes).concat();
-        match objection(project, &recipes).or_else(|| words.is_empty().then(|| "runs nothing".into())) {
+        // A target's name can tell more than its recipe.
+        let called = makefile.reached(target).iter().map(|target| format!("\nmake {target}")).collect::<String>();
+        match objection(project, &(recipes.clone() + &called))
+            .or_else(|| words.is_empty().then(|| "runs nothing".into()))
+        {
             Some(why) => notes.push(format!("`make {target}` is not adopted: it {why}")),
             None => {
-                let is_sign =
-                    |word: &String| KNOWN.signs_of_tests.iter().any(|sign| word.rsplit('/').next() == Some(sign));
-                runs_tests = makefile.reached(target).iter().any(is_sign)
-                    || commands::split(&recipes).iter().any(|words| words[0] != "test" && words.iter().any(is_sign));
+                let reached = with_called(project, recipes) + &called;
+                runs_tests = shows_tests(&reached);
+                all_words.extend(commands::split(&reached).concat());
                 targets.push(target);
             }
         }
@@ -96,7 +148,7 @@ fn make_targets(project: &dyn Project, notes: &mut Vec<String>) -> Option<Adopte
     }
     let steps: Vec<_> = targets.iter().map(|target| step(target, format!("make {target}"))).collect();
     let found = format!("Makefile target{} {}", if targets.len() == 1 { "" } else { "s" }, targets.join(" and "));
-    (!steps.is_empty()).then_some(Adopted { found, steps, runs_tests })
+    (!steps.is_empty()).then_some(Adopted { found, steps, runs_tests, words: all_words })
 }
 
 fn objection(project: &dyn Project, shell: &str) -> Option<String> {

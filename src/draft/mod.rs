@@ -76,10 +76,19 @@ pub fn draft(project: &dyn Project) -> Option<Draft> {
     let mut parts = part::find(project, &mut draft.notes);
     let adopted = adopt::find(project, &mut draft.notes);
     let is_adopted = adopted.is_some();
-    match &adopted {
-        Some(adopted) if adopted.runs_tests => parts.iter_mut().for_each(|part| part.steps.clear()),
-        Some(_) => parts.iter_mut().for_each(Part::keep_only_tests),
-        None => {}
+    if let Some(adopted) = &adopted {
+        let is_alone = parts.iter().filter(|part| part.has_tests()).count() == 1;
+        for part in &mut parts {
+            if adopted.tests(part, is_alone) || !part.has_tests() {
+                part.steps.clear();
+            } else {
+                part.keep_only_tests();
+                draft.notes.push(format!(
+                    "{}: its tests are added, since {} does not plainly run them",
+                    part.found, adopted.found
+                ));
+            }
+        }
     }
     if is_adopted || parts.iter().any(Part::has_real_step) {
         parts.iter_mut().for_each(|part| part.steps.retain(|step| step.role != preset::Role::LastResort));

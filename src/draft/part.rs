@@ -19,6 +19,8 @@ const NOT_THE_PRODUCT: &str = "bench benches benchmarks demo demos doc docs exam
 pub struct Part {
     id: &'static str,
     prefix: String,
+    runners: Vec<String>,
+
     pub found: String,
     /// What an adopted gate's command starts with.
     pub activate: Option<String>,
@@ -80,6 +82,7 @@ impl Part {
             part.found += &format!(" in {}", part.prefix);
         }
         part.activate = preset.activate.as_ref().map(|file| format!("source {} && ", part.shell_path(file)));
+        part.runners.clone_from(&preset.runners);
         let tool = folder.fill(&preset.tool);
         if !folder.project.has_tool(&tool) {
             part.notes.push(format!("{}: `{tool}` is not on PATH, and the gate cannot pass without it", part.found));
@@ -101,7 +104,7 @@ impl Part {
                 part.steps.extend(step);
             }
         }
-        if part.steps.iter().all(|step| step.role != Role::Tests) {
+        if !part.has_tests() {
             part.left_out.push(format!("{}: no tests were found that the gate could run", part.found));
         }
         part
@@ -177,9 +180,24 @@ impl Part {
         self.steps.iter().any(|step| step.role != Role::LastResort)
     }
 
-    /// Tests may read what a build wrote, so that stays too.
+    pub fn has_tests(&self) -> bool {
+        self.steps.iter().any(|step| step.role == Role::Tests)
+    }
+
+    /// Whether these words of a command name its folder, or, at the top, a program that runs its tests.
+    pub fn is_named_in(&self, words: &[String]) -> bool {
+        let mut pieces = words.iter().flat_map(|word| word.split(['/', '=']));
+        match self.prefix.split('/').rfind(|name| !name.is_empty()) {
+            Some(folder) => pieces.any(|piece| piece == folder),
+            None => pieces.any(|piece| self.runners.iter().any(|runner| runner == piece)),
+        }
+    }
+
+    /// For use beside an adopted gate. Tests may read what a build wrote, so that stays too.
     pub fn keep_only_tests(&mut self) {
         self.steps.retain(|step| step.role == Role::Tests || step.name == "build");
+        // They may need what only that gate sets up, and then must not keep it from being adopted.
+        self.steps.iter_mut().for_each(|step| step.role = Role::Optional);
     }
 }
 

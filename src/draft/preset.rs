@@ -34,6 +34,8 @@ pub struct Preset {
     pub standalone: Vec<String>,
     /// The program that nothing works without.
     pub tool: String,
+    /// Programs that an adopted gate would run its tests with.
+    pub runners: Vec<String>,
     /// A file to source so that an adopted gate finds the slot's own tools.
     pub activate: Option<String>,
     /// Named lists of conditions.

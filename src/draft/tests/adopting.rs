@@ -49,3 +49,29 @@ fn make_targets_are_adopted_until_the_tests_run() {
         assert_eq!(names(&drafted(&[("Makefile", makefile), ("go.mod", "")]).1), expected, "{makefile}");
     }
 }
+
+#[test]
+fn tests_that_the_adopted_gate_does_not_run_are_drafted_beside_it() {
+    let package = r#"{"scripts": {"test": "node --test", "lint": "eslint .", "verify": "npm test"}}"#;
+    for (script, expected) in [
+        ("npm run lint; shellcheck tests", &["gate", "node-test"][..]),
+        ("npm install jest", &["gate", "node-test"]),
+        ("npm run verify", &["gate"]),
+        ("./scripts/all.sh", &["gate"]),
+    ] {
+        let files = [("scripts/check.sh", script), ("scripts/all.sh", "npm test"), ("package.json", package)];
+        assert_eq!(names(&drafted(&files).1), expected, "{script}");
+    }
+    let files = [("Makefile", "test:\n\tcd api && go test"), ("api/go.mod", ""), ("web/package.json", package)];
+    let (draft, config) = drafted(&files);
+    assert_eq!(names(&config), ["test", "web-test"]);
+    assert!(has_note(&draft, "its tests are added"), "{:?}", draft.notes);
+}
+
+#[test]
+fn a_target_that_deploys_is_never_tried() {
+    let makefile = "ci: test deploy\ntest:\n\tgo test\ndeploy:\n\t./ship";
+    let (draft, config) = drafted(&[("Makefile", makefile), ("go.mod", "")]);
+    assert_eq!(names(&config), ["test"]);
+    assert!(has_note(&draft, "`make ci` is not adopted: it deploys"), "{:?}", draft.notes);
+}
