@@ -148,7 +148,13 @@ impl App {
     }
 
     fn on_news(&mut self, overview: Arc<Overview>) {
-        let items = items_of(&overview, self.cursor);
+        let mut items = items_of(&overview, self.cursor);
+        // A proposal that ends under the cursor keeps its row, so that `j` leads to the next one in line.
+        let row = |items: &[Item], item| items.iter().position(|other| *other == item).unwrap_or_default();
+        let (before, now, stage) = (row(&self.items, self.cursor), row(&items, self.cursor), row(&items, Item::Stage));
+        if before < row(&self.items, Item::Stage) && now > stage {
+            items[before.min(stage)..=now].rotate_right(1);
+        }
         if items != self.items {
             self.aim.list_changed(std::mem::replace(&mut self.items, items), Instant::now());
         }

@@ -134,7 +134,9 @@ impl App {
 
     fn open_on_screen(&self) -> Result<ProposalView> {
         let shown = self.on_screen()?;
-        if shown.state.is_open() { Ok(shown) } else { Err(Error::new(explain::headline(&shown))) }
+        // The list can be ahead of the pane.
+        let ended = self.overview.view(shown.id).into_iter().chain([&shown]).find(|view| !view.state.is_open());
+        ended.map(explain::headline).map_or(Ok(shown), |headline| Err(Error::new(headline)))
     }
 
     fn mark(&mut self) -> Result<()> {

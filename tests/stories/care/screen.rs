@@ -236,3 +236,12 @@ fn a_reason_that_is_typed_for_an_ended_proposal_is_never_taken_as_keys() {
     screen.press("unclear\rq");
     assert_eq!((screen.exit_code(), world.state(newer).as_str()), (0, "proposed"));
 }
+
+#[test]
+fn a_proposal_that_lands_under_the_cursor_keeps_its_row() {
+    let world = World::new();
+    ["first", "second"].iter().for_each(|name| _ = world.propose(name, &[]));
+    let mut screen = world.screen("+first");
+    screen.press_for("a", "1 commit to promote");
+    screen.press_for("j", "+second");
+}
