@@ -152,6 +152,11 @@ pub enum When {
 }
 
 impl Config {
+    /// The reviewer's and `notify`.
+    pub fn other_commands(&self) -> impl Iterator<Item = &str> {
+        self.review.iter().filter_map(|review| review.run.as_deref()).chain(self.notify.as_deref())
+    }
+
     pub fn step(&self, name: &str) -> Option<&Step> {
         self.steps.iter().find(|step| step.name == name)
     }

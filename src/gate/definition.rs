@@ -41,8 +41,7 @@ impl Definition {
         Config::check_size(objects.size(&entry.oid)?).map_err(at_fault)?;
         let config = Config::parse(&objects.read(&entry.oid)?).map_err(at_fault)?;
         // Whoever can rewrite the reviewer judges their own work, and `notify` runs with the person's environment.
-        let judges = config.review.iter().filter_map(|review| review.run.as_deref()).chain(config.notify.as_deref());
-        for command in config.commands().chain(judges) {
+        for command in config.commands().chain(config.other_commands()) {
             named.extend(scripts::run_by(objects, tree, command)?);
         }
         let files = files_in(objects, tree, &named, &config.gate.files)?;

@@ -84,6 +84,10 @@ fn examine(dir: &Path, caller: Caller, report: &mut Report) -> Option<()> {
         let inputs = desk.inputs_exist(&gate.config);
         inputs.into_iter().for_each(|missing| report.add("inputs", Health::Warning, Err(missing)));
         report.add("slots", Health::Fault, desk.slots_work(&queue));
+        if let Some(name) = &gate.config.remote {
+            let read = desk.site.remote(name).and_then(|remote| remote.branch(&queue.head.stage_branch));
+            report.add("remote", Health::Fault, read.map(|_| format!("{} can be read", text::line(name))));
+        }
     }
     report.add("disk", Health::Warning, desk.disk_has_room());
     Some(())

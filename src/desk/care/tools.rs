@@ -14,7 +14,9 @@ const PRINT_MISSING: &str = r#"for name; do command -v -- "$name" >/dev/null || 
 const UNREADABLE: [&str; 8] = ["PATH=", "source ", "activate", "eval ", "()", "<<", "case ", "command -v"];
 
 pub(super) fn are_found(site: &Site, config: &Config) -> Result<String> {
-    let names: BTreeSet<_> = config.commands().flat_map(programs_in).chain(["bash".to_owned()]).collect();
+    let preset = config.review.iter().filter_map(|review| Some(format!("{:?}", review.agent?).to_lowercase()));
+    let commands = config.commands().chain(config.other_commands());
+    let names: BTreeSet<_> = commands.flat_map(programs_in).chain(preset).chain(["bash".to_owned()]).collect();
     let slot = site.cache.path("slots/0/work");
     let environment = site.environment(config, &Secrets::of_this_process(&config.gate.pass_env), &slot, &[])?;
     let mut probe = Command::new("bash");

@@ -64,3 +64,18 @@ fn a_proof_tells_a_gate_that_can_fail_from_one_that_cannot_and_remembers_nothing
     blind.run(&["doctor", "--prove"]).exits(1).says("the gate stays green with 1 source file broken");
     World::with(RED).run(&["doctor", "--prove"]).exits(1).says("a red would prove nothing");
 }
+
+#[test]
+fn it_looks_for_the_reviewer_the_notifier_and_the_remote() {
+    let world = World::empty();
+    let origin = world.root.join("origin.git");
+    world.git(&["init", "--quiet", "--bare", origin.to_str().unwrap()]);
+    world.git(&["remote", "add", "origin", origin.to_str().unwrap()]);
+    let config =
+        format!("remote = 'origin'\nnotify = 'ring-a-bell'\n{}[review]\nagent = 'gemini'\n", crate::world::CONFIG);
+    world.begin(&[("esclusa.toml", &config)]);
+    world.settle();
+    world.run(&["doctor"]).says("gemini, ring-a-bell").says("origin can be read");
+    std::fs::remove_dir_all(origin).unwrap();
+    world.run(&["doctor"]).exits(1).says("origin.git");
+}
