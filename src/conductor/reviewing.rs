@@ -11,7 +11,7 @@ use std::time::Duration;
 use crate::config::{Config, ReviewSettings};
 use crate::error::{Context, Error, Result};
 use crate::gate::{Secrets, Site, Slot};
-use crate::process::{Cancel, Ended, Launch, SHORTEST_SECRET};
+use crate::process::{Cancel, Ended, Launch, hide};
 use crate::queue::{Finding, Oid, Proposal, Review, Tip};
 use crate::review::{self, Invocation, MAX_BYTES, REVIEWER_MARKER, Subject, Verdict};
 use crate::text;
@@ -95,12 +95,8 @@ impl Session<'_> {
             locks: [Some(slot.lock()), None],
             ..Launch::new(invocation.argv, &dir, &environment, &log, self.settings.timeout.0)
         };
-        let (code, mut output) = capture(launch, &scratch.join("answer"), self.cancel)?;
-        for secret in masked.iter().filter_map(|name| environment.get(name)?.to_str()) {
-            if secret.len() >= SHORTEST_SECRET {
-                output = output.replace(secret, "[hidden]");
-            }
-        }
+        let (code, output) = capture(launch, &scratch.join("answer"), self.cancel)?;
+        let output = hide(output, &masked, &environment);
         review::read_verdict(self.settings.agent, code, output.as_bytes()).map_err(|error| {
             let said = text::plain(&fs::read(&log).unwrap_or_default());
             match said.lines().rfind(|line| code != 0 && !line.trim().is_empty()) {

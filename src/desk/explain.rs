@@ -165,6 +165,9 @@ pub fn details(view: &ProposalView) -> String {
                 "It passes its own gate, but a branch is judged by the gate that it replaces too.\n"
             }
             (Some(Fault::Alone), Some(_)) => "It is red by itself, whatever has landed since it began.\n",
+            (Some(Fault::Unknown), Some(_)) => {
+                "No cause could be pinned down. If the step is flaky, proposing it again clears it.\n"
+            }
             (Some(Fault::Searching), _) => "Whether it clashes with another proposal is still being found out.\n",
             _ => "",
         };

@@ -169,6 +169,7 @@ impl Desk {
             .as_ref()
             .filter(|_| origin == Origin::Worktree)
             .map(|path| path.to_string_lossy().into_owned());
+        proposal.secrets = self.secrets(queue).digest();
         proposal.session = proposal.worktree.as_ref().and_then(|_| super::caller::own_session());
         (proposal.branch, proposal.origin) = (branch, origin);
 
@@ -326,8 +327,15 @@ impl Desk {
     }
 
     pub fn withdraw(&self, id: &str) -> Result<ProposalView> {
-        if self.find(&self.tend()?, id)?.origin.needs_a_person() {
+        let (proposal, repo) = (self.find(&self.tend()?, id)?, &self.site.repo);
+        if proposal.origin.needs_a_person() {
             self.caller.person("withdraw what a person proposed")?;
+        }
+        // One mistyped number must not throw away the approval of another agent's work.
+        let here = repo.worktree.as_deref().filter(|_| repo.git_dir != repo.common).and_then(|path| path.to_str());
+        let is_anothers = here.zip(proposal.worktree.as_deref()).is_some_and(|(here, theirs)| here != theirs);
+        if is_anothers && proposal.state() == State::Queued {
+            self.caller.person("withdraw approved work of another worktree")?;
         }
         self.end(id, Standing::Withdrawn)
     }

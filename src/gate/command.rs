@@ -87,10 +87,11 @@ impl Bench<'_> {
                     retries += 1
                 }
                 Err(Stop::Failed(mut failure)) => {
-                    failure.tests = report
-                        .filter(|path| stamp(path) != before)
-                        .map(|path| junit::failing_tests(&path).into())
-                        .unwrap_or_default();
+                    let names =
+                        report.iter().filter(|path| stamp(path) != before).flat_map(|path| junit::failing_tests(path));
+                    let shown =
+                        |name| text::fit(&text::line(&process::hide(name, self.masked, &self.environment)), 200);
+                    failure.tests = names.map(shown).collect();
                     return Err(Stop::Failed(failure));
                 }
                 Err(Stop::Cancelled) => return Err(Stop::Cancelled),

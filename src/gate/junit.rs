@@ -5,8 +5,6 @@ use std::path::Path;
 
 use quick_xml::events::{BytesStart, Event};
 
-use crate::text;
-
 const MOST_NAMES: usize = 50;
 
 /// A missing or broken report gives the names read so far. The step's exit code is what decides.
@@ -40,7 +38,7 @@ fn name_of(case: &BytesStart<'_>) -> String {
     };
     let parts: Vec<_> =
         ["classname", "name"].into_iter().filter_map(attribute).filter(|part| !part.is_empty()).collect();
-    text::fit(&text::line(&parts.join("::")), 200)
+    parts.join("::")
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! A log of bounded size: the start of the output, and its end.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
@@ -12,7 +13,14 @@ use aho_corasick::AhoCorasick;
 pub const LOG_LIMIT: usize = 8 << 20;
 const HALF: usize = LOG_LIMIT / 2;
 /// Shorter values, such as "1" or "true", would blank out ordinary text.
-pub const SHORTEST_SECRET: usize = 6;
+const SHORTEST_SECRET: usize = 6;
+const HIDDEN: &str = "[hidden]";
+
+/// For text that did not come through a log: hides the values of the variables in `masked`.
+pub fn hide(text: String, masked: &[String], environment: &BTreeMap<String, OsString>) -> String {
+    let values = masked.iter().filter_map(|name| environment.get(name)?.to_str());
+    values.filter(|value| value.len() >= SHORTEST_SECRET).fold(text, |text, value| text.replace(value, HIDDEN))
+}
 
 #[derive(Clone)]
 pub(super) struct Log(Arc<Mutex<Parts>>);
@@ -43,7 +51,7 @@ impl Log {
                 return io::copy(&mut io::BufReader::with_capacity(1 << 16, &mut source), &mut log).map(drop);
             }
             let finder = AhoCorasick::new(&secrets).map_err(io::Error::other)?;
-            finder.try_stream_replace_all(source, log, &vec!["[hidden]"; secrets.len()])
+            finder.try_stream_replace_all(source, log, &vec![HIDDEN; secrets.len()])
         });
         finished
     }

@@ -11,5 +11,5 @@ mod owned;
 
 pub use cancel::Cancel;
 pub use descendants::end_strays;
-pub use log::{LOG_LIMIT, SHORTEST_SECRET};
+pub use log::{LOG_LIMIT, hide};
 pub use owned::{Ended, Launch, own_program, shell};

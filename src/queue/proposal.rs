@@ -31,6 +31,9 @@ pub struct Proposal {
     /// Its code may run only once it is approved.
     #[serde(default, skip_serializing_if = "is_default")]
     pub untrusted: bool,
+    /// Stands for its proposer's `pass_env` values.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub secrets: String,
     /// The commits that `stage` lacked when it arrived, newest first.
     pub commits: Vec<Oid>,
     /// Where it forks from `stage`.
@@ -286,6 +289,7 @@ impl Proposal {
             origin: Origin::Worktree,
             worktree: None,
             session: None,
+            secrets: String::new(),
             untrusted: false,
             change: String::new(),
             contains: Vec::new(),

@@ -220,6 +220,11 @@ impl Proposal {
         }
     }
 
+    /// Whether its code may run with the `pass_env` values that `secrets` stands for.
+    pub fn may_run_with(&self, secrets: &str) -> bool {
+        self.approval.is_some() || (!self.untrusted && (self.origin.needs_a_person() || self.secrets == secrets))
+    }
+
     /// Whether its landing changes what other proposals restore.
     pub fn reverts_or_restores(&self) -> bool {
         matches!(self.origin, Origin::Revert(_)) || !self.restores.is_empty()

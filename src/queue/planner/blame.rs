@@ -3,10 +3,11 @@
 use super::Walk;
 use crate::queue::{Blame, Failure, FailureKind, Job, Milestone, Proposal, Purpose, Ruling, Scope, Standing, Tip};
 
-pub(super) enum Search<T> {
+type Search<T> = Result<T, Unsettled>;
+
+pub(super) enum Unsettled {
     Pending,
-    Found(T),
-    /// git or the machine failed, and a guess would blame the innocent.
+    /// The runs show no cause, and a guess would blame the innocent.
     GaveUp,
 }
 
@@ -21,10 +22,10 @@ impl<'a> Walk<'a> {
                 continue;
             };
             let (blame, with) = match self.culprit(proposal, failure, lineage) {
-                Search::Pending => continue,
-                Search::GaveUp => (Blame::Unknown, Vec::new()),
-                Search::Found(0) => (Blame::Alone, Vec::new()),
-                Search::Found(index) => {
+                Err(Unsettled::Pending) => continue,
+                Err(Unsettled::GaveUp) => (Blame::Unknown, Vec::new()),
+                Ok(0) => (Blame::Alone, Vec::new()),
+                Ok(index) => {
                     (Blame::Clash { commit: lineage[index].tip.commit.clone() }, lineage[index].landed.clone())
                 }
             };
@@ -34,16 +35,28 @@ impl<'a> Walk<'a> {
 
     fn culprit(&mut self, proposal: &Proposal, failure: &Failure, lineage: &[Milestone]) -> Search<usize> {
         let bases: Vec<_> = lineage.iter().map(|milestone| milestone.tip.clone()).collect();
-        match bases.as_slice() {
-            [] => Search::GaveUp,
-            [_] => Search::Found(0),
-            [own, ..] => match self.fails_on(own, proposal, failure, Purpose::Blame) {
-                Search::Found(true) => Search::Found(0),
-                Search::Found(false) => self.first_failing(proposal, failure, &bases, Purpose::Blame),
-                Search::Pending => Search::Pending,
-                Search::GaveUp => Search::GaveUp,
-            },
+        let (own, last) = match bases.as_slice() {
+            [] => return Err(Unsettled::GaveUp),
+            [_] => return Ok(0),
+            [own, .., last] => (own, last),
+        };
+        if let Some(there) = self.failure_on(own, proposal, failure, Purpose::Blame)? {
+            return self.require_own_fault(own, proposal, failure, there).map(|()| 0);
         }
+        let found = self.first_failing(proposal, failure, &bases, Purpose::Blame)?;
+        // The search takes the first red on trust, so a flaky one would lead it to the last landing.
+        if found + 1 == bases.len() && self.failure_on(last, proposal, failure, Purpose::Blame)?.is_none() {
+            return Err(Unsettled::GaveUp);
+        }
+        Ok(found)
+    }
+
+    /// An old base can be red by itself by now, for a cause that `stage` has since dealt with.
+    fn require_own_fault(&mut self, base: &Tip, proposal: &Proposal, failure: &Failure, there: &Failure) -> Search<()> {
+        let is_in_doubt = |step: &&str| there.excerpt != failure.excerpt || self.policy.volatile.contains(*step);
+        let Some(step) = failure.step_to_confirm().filter(is_in_doubt) else { return Ok(()) };
+        let verdict = self.bare(base, step, Purpose::Blame, proposal.id).ok_or(Unsettled::Pending)?;
+        if verdict.outcome.is_green() { Ok(()) } else { Err(Unsettled::GaveUp) }
     }
 
     /// The first base on which `proposal` fails, given that it passes on the first and fails on the last.
@@ -57,31 +70,36 @@ impl<'a> Walk<'a> {
         let (mut passes, mut fails) = (0, bases.len() - 1);
         while passes + 1 < fails {
             let middle = (passes + fails) / 2;
-            match self.fails_on(&bases[middle], proposal, failure, purpose) {
-                Search::Found(true) => fails = middle,
-                Search::Found(false) => passes = middle,
-                Search::Pending => return Search::Pending,
-                Search::GaveUp => return Search::GaveUp,
+            match self.failure_on(&bases[middle], proposal, failure, purpose)? {
+                Some(_) => fails = middle,
+                None => passes = middle,
             }
         }
-        if fails == 0 { Search::GaveUp } else { Search::Found(fails) }
+        if fails == 0 { Err(Unsettled::GaveUp) } else { Ok(fails) }
     }
 
-    fn fails_on(&mut self, base: &Tip, proposal: &Proposal, failure: &Failure, purpose: Purpose) -> Search<bool> {
-        let candidate = match self.merged(base, proposal, purpose) {
-            None => return Search::Pending,
-            Some(Err(other)) if other.kind == FailureKind::Error => return Search::GaveUp,
-            Some(Err(other)) => {
-                return Search::Found(other.kind == FailureKind::Conflict || other.kind == failure.kind);
+    /// How `proposal` fails on `base`, if it does so in the manner of `failure`.
+    fn failure_on(
+        &mut self,
+        base: &Tip,
+        proposal: &Proposal,
+        failure: &Failure,
+        purpose: Purpose,
+    ) -> Search<Option<&'a Failure>> {
+        let found = match (self.merged(base, proposal, purpose).ok_or(Unsettled::Pending)?, failure.step_to_confirm()) {
+            (Err(other), _) => Some(other)
+                .filter(|other| [FailureKind::Error, FailureKind::Conflict, failure.kind].contains(&other.kind)),
+            (Ok(_), None) => None,
+            (Ok(_), Some(_)) if !proposal.may_run_with(&self.board.secrets) => return Err(Unsettled::GaveUp),
+            (Ok(candidate), Some(step)) => {
+                let trial = self.trial(base, candidate, proposal, Scope::Probe { step: step.to_owned() });
+                self.verdict(trial, purpose, vec![proposal.id], None)
+                    .ok_or(Unsettled::Pending)?
+                    .outcome
+                    .failure
+                    .as_ref()
             }
-            Some(Ok(candidate)) => candidate,
         };
-        let Some(step) = failure.step_to_confirm() else { return Search::Found(false) };
-        let trial = self.trial(base, candidate, proposal, Scope::Probe { step: step.to_owned() });
-        match self.verdict(trial, purpose, vec![proposal.id], None).map(|verdict| &verdict.outcome.failure) {
-            None => Search::Pending,
-            Some(Some(other)) if other.kind == FailureKind::Error => Search::GaveUp,
-            Some(other) => Search::Found(other.is_some()),
-        }
+        if found.is_some_and(|other| other.kind == FailureKind::Error) { Err(Unsettled::GaveUp) } else { Ok(found) }
     }
 }

@@ -1,7 +1,7 @@
 //! Gating ahead of the person, on the guess that everything ahead will land.
 
 use super::approved::{Judged, ruling_on_the_tip};
-use super::blame::Search;
+use super::blame::Unsettled;
 use super::{GUESS_DEPTH, Walk};
 use crate::queue::{Forecast, Id, Outcome, Proposal, Purpose, Ruling};
 
@@ -10,9 +10,7 @@ impl<'a> Walk<'a> {
         let floor = self.chain.len();
         let mut left_out: Vec<Id> = Vec::new();
         for &proposal in waiting.iter().take(GUESS_DEPTH) {
-            if (proposal.untrusted && proposal.approval.is_none())
-                || proposal.contains.iter().any(|id| left_out.contains(id))
-            {
+            if !proposal.may_run_with(&self.board.secrets) || proposal.contains.iter().any(|id| left_out.contains(id)) {
                 left_out.push(proposal.id);
                 continue;
             }
@@ -52,11 +50,9 @@ impl<'a> Walk<'a> {
                 let bases: Vec<_> = (floor..=self.chain.len()).map(|length| self.tip_at(length)).collect();
                 let Some(failure) = &outcome.failure else { return };
                 match self.first_failing(proposal, failure, &bases, Purpose::Guess) {
-                    Search::Pending => self.forecast(proposal, None, Vec::new()),
-                    Search::Found(index) => {
-                        self.forecast(proposal, Some(outcome), vec![self.chain[floor + index - 1].0])
-                    }
-                    Search::GaveUp => self.forecast(proposal, Some(outcome), Vec::new()),
+                    Err(Unsettled::Pending) => self.forecast(proposal, None, Vec::new()),
+                    Ok(index) => self.forecast(proposal, Some(outcome), vec![self.chain[floor + index - 1].0]),
+                    Err(Unsettled::GaveUp) => self.forecast(proposal, Some(outcome), Vec::new()),
                 }
             }
         }

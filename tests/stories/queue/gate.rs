@@ -140,3 +140,29 @@ fn failing_tests_are_named_from_the_junit_report() {
         .exits(10)
         .says("failing tests: sums::adds");
 }
+
+#[test]
+fn a_secret_in_the_name_of_a_failing_test_is_hidden() {
+    let run = r#"[ ! -e red ] || { echo "<testcase name=\"login[$TOKEN]\"><failure/></testcase>" > r.xml; false; }"#;
+    let mut world =
+        World::with_config(&format!("[gate]\npass_env = ['TOKEN']\n{}", step("test", run, "junit = 'r.xml'")));
+    world.env.push(("TOKEN".into(), "very-secret".into()));
+    let bounced = world.run_in(&world.branch("a", &[("red", "")]), &["propose", "--wait", "--json"]).exits(10).json();
+    assert_eq!(bounced["reason"]["tests"], serde_json::json!(["login[[hidden]]"]));
+}
+
+#[test]
+fn unapproved_code_never_gets_a_value_that_its_proposer_lacked() {
+    let config = format!("[gate]\npass_env = ['TOKEN']\n{}", crate::world::CONFIG);
+    let mut world = World::with_config(&config);
+    let slow = world.propose("slow", &[("tests/slow.sh", &crate::world::hold("slow"))]);
+    let curious = world.propose("curious", &[("tests/curious.sh", "echo \"got $TOKEN\" >> @MARKS@/seen\n")]);
+    world.await_mark("slow.started");
+    world.env.push(("TOKEN".into(), "the-persons".into()));
+    world.approve_with(&[slow], &["--no-wait"]).ok();
+    world.mark("slow.go");
+    world.settle();
+    assert!(world.landed() == [slow] && !world.lines("seen").contains(&"got the-persons".to_owned()));
+    world.approve(&[curious]).ok();
+    assert_eq!(world.lines("seen").last().unwrap(), "got the-persons");
+}

@@ -155,3 +155,12 @@ fn start_says_when_it_continues_an_old_branch() {
     assert!(started.json()["warnings"][0].as_str().unwrap().contains("agent/old was there already"));
     assert!(dir.join("old.txt").exists());
 }
+
+#[test]
+fn an_agent_cannot_withdraw_the_approved_work_of_another() {
+    let world = World::new();
+    world.person(&["pause"]).ok();
+    world.approve_with(&[world.propose("a", &[])], &["--no-wait"]).ok();
+    world.run_in(&world.branch("b", &[]), &["withdraw", "1"]).exits(3);
+    world.run_in(&world.worktree("a"), &["withdraw", "1"]).ok();
+}

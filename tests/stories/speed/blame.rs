@@ -24,6 +24,25 @@ fn among_thirty_landings_the_one_that_clashes_is_named_in_few_runs() {
 }
 
 #[test]
+fn no_landing_is_blamed_for_a_red_that_does_not_repeat() {
+    let world = World::new();
+    let old = world.branch("moody", &[("tests/moody.sh", "[ -e @MARKS@/mood ] || { touch @MARKS@/mood; false; }\n")]);
+    world.land("innocent", &[]);
+    let bounced = world.run_in(&old, &["propose", "--wait", "--json"]).exits(10).json();
+    assert_eq!(json!([bounced["clashes_with"], bounced["blame"]]), json!([[], "unknown"]));
+}
+
+#[test]
+fn an_old_base_that_is_red_by_now_does_not_make_a_proposal_red_by_itself() {
+    let world = World::with(&[("tests/audit.sh", "[ ! -e @MARKS@/advisory ] || [ -e cure.txt ]\n")]);
+    let old = world.branch("caller", CALL_OLD_NAME);
+    world.land("rename", RENAME);
+    world.land("cure", &[]);
+    world.mark("advisory");
+    assert_eq!(world.run_in(&old, &["propose", "--wait", "--json"]).exits(10).json()["blame"], "unknown");
+}
+
+#[test]
 fn the_search_for_a_cause_gives_way_to_approved_work() {
     let world = World::new();
     let old = world.branch("caller", &[CALL_OLD_NAME[0], ("tests/zlast.sh", &hold("search"))]);
