@@ -62,6 +62,11 @@ impl<'a> Display<'a> {
                 self.say_once(key, format!("{:?}", step.status), true, line);
             }
         }
+        // A conductor stays to try again, and the wait would look like a hang.
+        if let Some(halt) = snapshot.queue.head.halt.as_ref().filter(|_| !snapshot.idle) {
+            let why = explain::halt(&snapshot.queue, halt).message;
+            self.say_once("halt".into(), why.clone(), true, || why);
+        }
         // The answer at the end says how a lone proposal ended.
         for proposal in
             snapshot.queue.proposals.iter().filter(|proposal| self.ids.len() != 1 && is_watched(&proposal.id))

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{CommitLine, Desk, Person, bounded};
 use crate::error::{Error, Exit, Result};
-use crate::queue::{Approval, Id, Origin, Proposal, ProposalView, Queue, Standing, State};
+use crate::queue::{Approval, FailureKind, Id, Origin, Proposal, ProposalView, Queue, Standing, State};
 use crate::text;
 
 const LONGEST_REASON: usize = 10_000;
@@ -64,7 +64,10 @@ impl Desk {
         let (mut chosen, mut skipped) = (Vec::new(), Vec::new());
         for proposal in named {
             if !proposal.is_open() && !reopens(&proposal, options) {
-                skipped.push((ProposalView::from(&proposal), format!("it has ended: {}", proposal.state().name())));
+                let how =
+                    if is_bounced_by_review(&proposal) { "; to overrule the review, leave out --yes" } else { "" };
+                skipped
+                    .push((ProposalView::from(&proposal), format!("it has ended: {}{how}", proposal.state().name())));
             } else if ids.is_empty() && options.unasked && !proposal.flags.is_empty() {
                 let flags: Vec<_> = proposal.flags.iter().map(|flag| flag.name()).collect();
                 skipped.push((
@@ -138,7 +141,8 @@ impl Desk {
                 if proposal.commit != shown.commit || proposal.flags != shown.flags || queue.is_landing(shown.id) {
                     continue;
                 }
-                if reopens(&proposal, options) {
+                // Only a person who was shown the findings can overrule them.
+                if reopens(&proposal, ApproveOptions { unasked: options.unasked || shown.state.is_open(), ..options }) {
                     let newer = queue.open().any(|other| other.branch.is_some() && other.branch == proposal.branch);
                     (proposal.standing, proposal.ended_at, proposal.contains) = (Standing::InLine, None, Vec::new());
                     if newer {
@@ -186,5 +190,11 @@ impl Desk {
 }
 
 fn reopens(proposal: &Proposal, options: ApproveOptions) -> bool {
-    options.new_gate && proposal.state() == State::Bounced && proposal.failure().is_some_and(|failure| failure.old_gate)
+    let by_the_old_gate =
+        proposal.state() == State::Bounced && proposal.failure().is_some_and(|failure| failure.old_gate);
+    (options.new_gate && by_the_old_gate) || (!options.unasked && is_bounced_by_review(proposal))
+}
+
+fn is_bounced_by_review(proposal: &Proposal) -> bool {
+    proposal.failure().is_some_and(|failure| failure.kind == FailureKind::Review)
 }

@@ -55,6 +55,13 @@ impl Repo {
         Git::at(&self.common).env("GIT_DIR", &self.common)
     }
 
+    /// Those of these paths in the caller's worktree that `git add` would pass over.
+    pub fn ignored<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Result<Vec<String>> {
+        let listed: String = paths.flat_map(|path| [path, "\0"]).collect();
+        let ignored = self.git_here().args(["check-ignore", "-z", "--stdin"]).input(listed).optional_text()?;
+        Ok(ignored.unwrap_or_default().split_terminator('\0').map(str::to_owned).collect())
+    }
+
     /// A command that sees the caller's HEAD.
     pub fn git_here(&self) -> Git {
         self.worktree.as_deref().map_or_else(|| Git::at(&self.git_dir).env("GIT_DIR", &self.git_dir), Git::at)

@@ -22,7 +22,7 @@ pub struct Verdict {
 
 impl Finding {
     pub(super) fn is_blocker(&self) -> bool {
-        self.severity.eq_ignore_ascii_case(BLOCKER)
+        [BLOCKER, "blocking", "critical", "fatal"].iter().any(|word| self.severity.eq_ignore_ascii_case(word))
     }
 }
 

@@ -70,6 +70,14 @@ impl Args {
         }
         let report = Report { tools, dry_run, changes: plan.changes.iter().map(changed).collect(), notes: plan.notes };
         context.answer(&report, || console::say(describe(&report)));
+        let written = report.changes.iter().map(|change| change.path.as_str());
+        let ignored = repo.ignored(written.filter(|_| action == Action::Install)).unwrap_or_default();
+        if !ignored.is_empty() {
+            console::warn(&format!(
+                "git ignores {}, which new worktrees would lack; use `git add --force`",
+                text::list(&ignored)
+            ));
+        }
         if action == Action::Install && !store.has_queue() {
             console::warn("esclusa is not set up in this repository yet; run `esclusa init`");
         }

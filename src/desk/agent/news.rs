@@ -1,4 +1,4 @@
-//! What hooks tell an agent. They are in a hurry, so they read the queue as it is and start no conductor.
+//! What hooks tell an agent. They are in a hurry, so they read the queue as it is.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -42,7 +42,11 @@ impl Desk {
     ///
     /// Where that cannot be recorded, `continued` (the agent has been sent back once already) keeps it from looping.
     pub fn bad_news(&self, session: Option<&str>, continued: bool) -> Result<Option<String>> {
-        let queue = self.site.store.read()?;
+        let mut queue = self.site.store.read()?;
+        // A sandboxed proposer could start no conductor, and nobody would review its work or call the person.
+        if !queue.head.settled && !self.site.store.has_conductor() {
+            queue = self.tend()?;
+        }
         let is_bad = |proposal: &Proposal| matches!(proposal.state(), State::Bounced | State::Rejected);
         let own = self.own_proposal(&queue)?;
         // Tools report the folder that a session was opened in, wherever its agent then works.

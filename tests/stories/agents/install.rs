@@ -41,3 +41,9 @@ fn settings_that_cannot_be_read_stop_everything() {
     world.run(&["agents", "install", "emacs"]).exits(2).says("possible values");
     assert_eq!(world.git(&["status", "--porcelain"]), "");
 }
+
+#[test]
+fn it_says_when_git_ignores_what_it_wrote() {
+    let world = World::with(&[(".gitignore", ".claude/\n")]);
+    world.run(&["agents", "install", "claude"]).ok().says("git ignores .claude/settings.json,");
+}

@@ -195,3 +195,16 @@ fn the_script_of_notify_comes_from_stage() {
     crate::world::wait_until("the notification", || !world.lines("told").is_empty());
     assert_eq!(world.lines("told"), ["stage"]);
 }
+
+#[test]
+fn a_person_who_has_seen_the_findings_can_overrule_them() {
+    let world = reviewed_by(&format!("echo '{CHANGES}'"), "review", "");
+    world.run_in(&world.branch("a", &[]), &["propose", "--wait"]).exits(10);
+    let answer = world.approve_with(&[1], &["--json"]).ok().says("to overrule the review").json();
+    assert_eq!(answer["skipped"][0]["state"], "bounced");
+    let mut terminal = crate::terminal::Terminal::open(&world, &["approve", "1"], 100, 40);
+    terminal.await_text("Approve 1 proposal?");
+    terminal.await_text("Save first.");
+    terminal.press("y\r");
+    assert_eq!((terminal.exit_code(), world.landed()), (0, vec![1]));
+}

@@ -101,3 +101,15 @@ fn start_and_update_name_the_sandbox_when_git_cannot_write() {
     sandbox.run(&["update"]).exits(1).says("this sandbox does not let git write there");
     sandbox.run(&["start", "b"]).exits(1).says("this sandbox does not let git write there");
 }
+
+#[test]
+fn the_stop_hook_has_the_person_called_for_a_confined_agent() {
+    let world = World::with_config(&format!("notify = 'cat >> @MARKS@/events'\n{}", crate::world::CONFIG));
+    let dir = world.branch("a", &[("tests/telltale.sh", TELLTALE)]);
+    world.settle();
+    Sandbox::new(&world, &dir, &[&dir, &world.state_dir()]).run(&["propose", "--wait"]).exits(3);
+    world.sh(&dir, "echo {} | esclusa hook codex stop").ok();
+    crate::world::wait_until("the call", || world.lines("events").concat().contains("needs-person"));
+    world.settle();
+    assert!(!world.has_mark("ran-outside"));
+}
