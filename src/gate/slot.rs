@@ -136,12 +136,12 @@ impl<'a> Slot<'a> {
         // git rewrites only files whose content differs, though attributes also decide what is written.
         let is_stale = before.as_ref().is_some_and(|before| self.attributes_differ(before, commit).unwrap_or(true));
         let cleared = if is_stale { checkout.remove_tracked() } else { Ok(()) };
-        if cleared.and_then(|()| checkout.switch(commit, keep)).is_ok() {
+        if !checkout.has_lost_its_index() && cleared.and_then(|()| checkout.switch(commit, keep)).is_ok() {
             return Ok(());
         }
         // A crash can leave the index unreadable. Without it, a tracked `vendor` would pass for a cache.
         let tree = before.and_then(|before| objects.tip(&before).ok()).map(|tip| tip.tree);
-        let was_tracked = |path: &str| tree.iter().any(|tree| objects.entry(tree, path).is_ok_and(|it| it.is_some()));
+        let was_tracked = |path: &str| tree.iter().all(|tree| objects.entry(tree, path).is_ok_and(|it| it.is_some()));
         let _ = Checkout::remove(&self.path("git"));
         checkout.switch(commit, &|path| keep(path) && !was_tracked(path)).inspect_err(|_| {
             // No index says which of these files the failed checkout wrote.

@@ -74,6 +74,7 @@ impl<'a> Checkout<'a> {
     /// that `keep` does not claim.
     pub fn switch(&self, commit: &Oid, keep: &dyn Fn(&str) -> bool) -> Result<()> {
         self.attach(commit)?;
+        self.remove_submodules_not_in(commit)?;
         // Before the switch, so that stale files cannot keep a deleted folder alive.
         let kept = self.clean(keep)?;
         self.git()?.args(["checkout", "--quiet", "--force"]).run()?;
@@ -90,6 +91,11 @@ impl<'a> Checkout<'a> {
             self.switch_submodules(keep)?;
         }
         self.expose(commit).context(format_args!("could not prepare {}", self.dir.display()))
+    }
+
+    /// Whether it has files, and no index to tell which of them were tracked.
+    pub fn has_lost_its_index(&self) -> bool {
+        self.dir.exists() && !self.git_dir.join("index").exists()
     }
 
     /// The commit that it was last switched to.

@@ -61,6 +61,26 @@ impl<'a> Checkout<'a> {
         }
     }
 
+    /// git leaves their files behind, and under `vendor` those would pass for a cache.
+    pub(super) fn remove_submodules_not_in(&self, commit: &Oid) -> Result<()> {
+        if !self.git_dir.join("modules").exists() {
+            return Ok(());
+        }
+        let git = self.git()?.args(["diff-index", "--cached", "--no-renames", "--ignore-submodules=none", "-z"]);
+        let differences = git.arg(commit).arg("--").run()?;
+        let mut fields = fields(&differences);
+        // Each is ":MODE_IN_THE_COMMIT MODE_IN_THE_INDEX …", and then the path.
+        while let (Some(modes), Some(path)) = (fields.next(), fields.next()) {
+            if modes.get(8..14) == Some(b"160000") && modes.get(1..7) != Some(b"160000") {
+                let dir = self.dir.join(path_of(path));
+                if !dir.ancestors().skip(1).take_while(|folder| *folder != self.dir).any(Path::is_symlink) {
+                    Checkout::remove(&dir).context(format_args!("could not remove {}", dir.display()))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn switch_submodules(&self, keep: &dyn Fn(&str) -> bool) -> Result<()> {
         for submodule in self.submodules()? {
             let inner = self.inner(&submodule);
