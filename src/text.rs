@@ -20,10 +20,15 @@ pub fn visible(text: &str) -> String {
         .map(|c| match c {
             '\n' | '\t' => c,
             '\0'..='\x1f' => char::from_u32(0x2400 + c as u32).unwrap_or('\u{fffd}'),
-            '\x7f'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => '\u{fffd}',
+            _ if steers_a_terminal(c) => '\u{fffd}',
             _ => c,
         })
         .collect()
+}
+
+/// Beyond the controls below the space.
+pub fn steers_a_terminal(c: char) -> bool {
+    matches!(c, '\x7f'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// [`visible`], on one line.

@@ -1,5 +1,6 @@
 //! The terminal: answers on stdout, everything else on stderr.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, BufRead, IsTerminal, Write};
 use std::process::{Command, Stdio};
@@ -38,10 +39,13 @@ fn with_newline(text: impl Display) -> String {
 }
 
 pub fn json(value: &impl Serialize) {
-    let mut bytes = serde_json::to_vec(value)
-        .unwrap_or_else(|cause| serde_json::json!({"error": cause.to_string()}).to_string().into());
-    bytes.push(b'\n');
-    let _ = io::stdout().write_all(&bytes);
+    let mut json = serde_json::to_string(value)
+        .unwrap_or_else(|cause| serde_json::json!({"error": cause.to_string()}).to_string());
+    // JSON allows these raw, and they can only be inside its strings.
+    for steering in json.chars().filter(|c| text::steers_a_terminal(*c)).collect::<BTreeSet<_>>() {
+        json = json.replace(steering, &format!("\\u{:04x}", u32::from(steering)));
+    }
+    let _ = io::stdout().write_all((json + "\n").as_bytes());
 }
 
 pub fn hint(text: &str) -> String {

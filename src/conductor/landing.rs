@@ -117,7 +117,7 @@ impl Conductor {
                 "{branch} is checked out in {}, which a landing would leave stale",
                 user.path.display()
             ))
-            .hint("run `git switch --detach` there, then `esclusa resume`"))
+            .hint(format!("{}, then `esclusa resume`", user.way_to_leave())))
         })
     }
 

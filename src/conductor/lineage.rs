@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::message::PROPOSAL_TRAILER;
 use crate::error::Result;
 use crate::gate::Site;
+use crate::git::Identity;
 use crate::queue::{Milestone, Oid, Origin, Proposal, Queue, Reverted, Standing};
 use crate::store::Key;
 
@@ -63,6 +64,8 @@ pub fn restored_by(site: &Site, queue: &Queue, proposal: &Proposal) -> Result<Ve
     }
     let lacks: HashSet<_> =
         site.repo.rev_list(&[], &queue.tip().ancestry, &[&proposal.commit]).oids()?.into_iter().collect();
+    let by_esclusa = format!("--author={}", Identity::ESCLUSA.0);
+    let from_updates = site.repo.subjects(&[&by_esclusa], &proposal.commit, &[&queue.tip().ancestry])?;
     let mut restored = Vec::new();
     for revert in &reverts {
         let Origin::Revert(id) = revert.origin else { continue };
@@ -76,8 +79,14 @@ pub fn restored_by(site: &Site, queue: &Queue, proposal: &Proposal) -> Result<Ve
             lacks.contains(&landing.own.commit) || (proposal.branch.is_some() && proposal.branch == reverted.branch);
         let is_back = site.store.latest(queue, Key::Restored(&revert.commit))?.is_some();
         let has_seen_the_revert = revert.landing().is_some_and(|undone| !lacks.contains(&undone.own.commit));
-        if has_its_work && continues && !has_seen_the_revert && !is_back {
-            restored.push(Reverted { id, landing: landing.own.commit.clone(), revert: revert.commit.clone() });
+        let is_included = from_updates.iter().any(|(_, subject)| *subject == Reverted::subject_for(id));
+        if !is_back && (is_included || (has_its_work && continues && !has_seen_the_revert)) {
+            restored.push(Reverted {
+                id,
+                landing: landing.own.commit.clone(),
+                revert: revert.commit.clone(),
+                is_included,
+            });
         }
     }
     Ok(restored)

@@ -10,7 +10,7 @@ use super::{Desk, Observer, Snapshot};
 use crate::config::Config;
 use crate::error::{Error, Exit, Result};
 use crate::gate::Secrets;
-use crate::git::Git;
+use crate::git::{Git, Status};
 use crate::queue::{Failure, Oid, Outcome, Purpose, Queue, Scope, StepRun, Trial};
 use crate::store::{Pending, Progress, RequestFile, RunProgress};
 use crate::text;
@@ -84,6 +84,7 @@ impl Desk {
             let host = |steps| (observer.show)(&Snapshot::of_one_run(&queue, steps));
             self.site.check_in_place(&gate.config, &check.scope(&[&gate.config])?, dir, &own, &host, &observer.cancel)
         } else {
+            require_clean_submodules(dir)?;
             self.check_merged(&queue, &self.site.snapshot(queue.tip(), &head)?, check, observer)?
         };
         let needs_the_ci = in_place && gate.config.steps.iter().any(|step| step.run.is_none());
@@ -184,6 +185,16 @@ impl Desk {
                 .exit(Exit::Waiting)
         })
     }
+}
+
+/// A snapshot has only a submodule's commit, so the gate would not see such edits.
+fn require_clean_submodules(dir: &std::path::Path) -> Result<()> {
+    let edited = if dir.join(".gitmodules").exists() { Status::of(dir)?.edited_submodules } else { Vec::new() };
+    if edited.is_empty() {
+        return Ok(());
+    }
+    Err(Error::new(format!("a submodule has uncommitted changes: {}", text::list(&edited)))
+        .hint("commit them in the submodule, then run `esclusa check` again"))
 }
 
 impl Snapshot {

@@ -34,6 +34,10 @@ impl Desk {
                 Err(Error::new(format!("{main} is in the middle of a {} in {}", operation.name, user.path.display()))
                     .hint("finish or abort it, then promote again"))
             }
+            Some(user) if !user.path.is_dir() => {
+                Err(Error::new(format!("{main} is checked out in {}", user.path.display()))
+                    .hint(format!("{}, then promote again", user.way_to_leave())))
+            }
             user => Ok(user),
         }
     }
@@ -116,6 +120,14 @@ impl<'a> Update<'a> {
             Result::<_>::Ok(merged)
         };
         let mut merged = attempt()?;
+        if merged.is_err() && !self.has_moved()? && self.has_all_staged()? {
+            // Only the branch is left to move, which `git merge` refuses to do once a folder has become a file.
+            let Promotion { from, to } = self.promotion;
+            return self.repo.move_branch(main, Some(from), to, &[], "esclusa: promote").map_err(|error| {
+                Error::new(format!("{main} was not moved, though {place} has its new files\n{error}"))
+                    .hint("your edits are intact; put that right, and `esclusa promote` finishes the checkout")
+            });
+        }
         let index = self.checkout.git_dir().join("index");
         let untouched = tempfile::Builder::new().make_in(self.checkout.git_dir(), |copy| fs::hard_link(&index, copy));
         if merged.is_err() && self.stage_what_was_written()? {
@@ -143,12 +155,12 @@ impl<'a> Update<'a> {
     fn merge(&self, alone: &File) -> Result<(Result<()>, bool)> {
         wait_for_lock(&self.checkout.git_dir().join("index.lock"));
         // Each option guards a way in which a plain fast-forward loses work or does not move.
-        let options = format!("branch.{}.mergeOptions=", self.main);
-        let settings = [&options, "merge.verifySignatures=false", "maintenance.auto=false"];
-        let git = settings.into_iter().fold(self.git(), Git::config).env("GIT_REFLOG_ACTION", "esclusa: promote");
+        let git = self.git().with_hooks().without_merge_options(self.main).config("maintenance.auto=false");
+        let git = git.env("GIT_REFLOG_ACTION", "esclusa: promote");
         // An agent's command may be the one that finishes a person's promotion.
         let git = MARKERS.iter().chain(&["CLAUDECODE"]).fold(git, |git, marker| git.env_remove(marker));
-        let git = git.args(["merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore"]);
+        let git = git.args(["merge", "--quiet", "--ff-only", "--strategy=ort"]);
+        let git = git.args(["--no-squash", "--no-autostash", "--no-overwrite-ignore"]);
         Ok(git.arg(&self.promotion.to).stdin(alone.try_clone().context("could not share a lock")?).run_noting_a_kill())
     }
 
@@ -171,6 +183,11 @@ impl<'a> Update<'a> {
     fn is_our_index(&self, index: &Path) -> bool {
         let differing = self.staged_against(&self.promotion.to, self.git().env("GIT_INDEX_FILE", index));
         differing.map_or(true, |paths| self.changes.iter().all(|change| !paths.contains(&change.path)))
+    }
+
+    fn has_all_staged(&self) -> Result<bool> {
+        let differing = self.staged_against(&self.promotion.to, self.git())?;
+        Ok(!self.changes.is_empty() && self.changes.iter().all(|change| !differing.contains(&change.path)))
     }
 
     fn staged_against(&self, commit: &Oid, git: Git) -> Result<HashSet<String>> {

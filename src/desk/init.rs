@@ -180,8 +180,10 @@ impl Init {
         let file = self.file()?;
         let git = || Git::at(file.parent().expect("a file is in a folder"));
         git().args(["add", "--force", "--", config::FILE]).run()?;
-        let committed =
-            git().args(["commit", "--quiet", "--only", "-m", "Add the gate for esclusa", "--", config::FILE]).run();
+        let committed = git()
+            .with_hooks()
+            .args(["commit", "--quiet", "--only", "-m", "Add the gate for esclusa", "--", config::FILE])
+            .run();
         committed
             .map(drop)
             .map_err(|error| error.hint(format!("commit {} yourself, then run `esclusa init` again", config::FILE)))

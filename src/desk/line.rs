@@ -56,7 +56,7 @@ impl Desk {
                 "{stage} is checked out in {}, so it cannot be moved",
                 user.path.display()
             ))
-            .hint("run `git switch --detach` there, then this command again"));
+            .hint(format!("{}, then this command again", user.way_to_leave())));
         }
         let foreign = found.as_ref().filter(|found| !repo.is_ancestor(found, &tip.commit).unwrap_or(false));
         if foreign.is_none() && decision == ForeignMove::Accept {

@@ -299,6 +299,11 @@ impl Desk {
                     proposal.id = same.id;
                 }
                 State::Landed if !proposal.restores.is_empty() || proposal.is_persons_own() => {}
+                // A person has followed a remote that dropped its landing.
+                State::Landed
+                    if !same.landing().is_some_and(|landing| {
+                        self.site.repo.is_ancestor(&landing.stage, &queue.tip().commit).unwrap_or(false)
+                    }) => {}
                 _ => return Ok((same.id, false)),
             }
         }

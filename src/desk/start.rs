@@ -1,6 +1,7 @@
 //! A new worktree for an agent.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -13,6 +14,9 @@ use crate::text;
 
 /// In a worktree's git directory: `start` made it, so `clean` may remove it. It holds "ready" once set up.
 pub const STARTED: &str = "esclusa-started";
+
+/// Why a worktree is locked until it has that mark.
+const BEING_MADE: &str = "esclusa start has not finished";
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct Started {
@@ -51,10 +55,10 @@ impl Desk {
         // Not by comparing files: ignored ones, such as an `.npmrc`, also decide what a setup runs.
         let may_run = self.add_worktree(&queue, &mut started, for_a_tool)? || !for_a_tool;
         let mark = Worktree { path: started.path.clone(), ..Worktree::default() }.git_dir().join(STARTED);
-        if std::fs::read(&mark).is_ok_and(|state| state.is_empty()) {
+        if fs::read(&mark).is_ok_and(|state| state.is_empty()) {
             self.prepare_worktree(&queue, &mut started, may_run, observer)?;
             if started.reason.is_none() && !self.site.is_sandboxed() {
-                std::fs::write(mark, "ready\n").context("could not mark the worktree")?;
+                fs::write(mark, "ready\n").context("could not mark the worktree")?;
             }
         }
         Ok(started)
@@ -64,8 +68,9 @@ impl Desk {
     fn add_worktree(&self, queue: &Queue, started: &mut Started, for_a_tool: bool) -> Result<bool> {
         let repo = &self.site.repo;
         // git's own bookkeeping of worktrees is not safe against itself.
-        let _alone = self.site.store.exclusively("start")?;
-        if let Some(existing) = repo.users_of(&started.branch)?.pop() {
+        let alone = self.site.store.exclusively("start")?;
+        if let Some(existing) = repo.users_of(&started.branch)?.into_iter().rfind(|user| user.path.is_dir()) {
+            finish_making(&existing.path)?;
             started.path = existing.path;
             return Ok(false);
         }
@@ -89,8 +94,13 @@ impl Desk {
             }
         }
         let is_from_stage = branch.as_ref().is_none_or(|commit| commit == tip);
-        let git = if for_a_tool && !is_from_stage { repo.git_here().without_hooks() } else { repo.git_here() };
-        let git = git.args(["worktree", "add", "--quiet"]).args(is_stale.then_some("--force"));
+        let git =
+            if for_a_tool && !is_from_stage { repo.git_here().without_hooks() } else { repo.git_here().with_hooks() };
+        // If esclusa is killed, the next `start` waits for this git.
+        let git = git.stdin(alone.try_clone().context("could not share a lock")?);
+        let git = git
+            .args(["worktree", "add", "--quiet", "--lock", "--reason", BEING_MADE])
+            .args(is_stale.then_some("--force"));
         let git = match branch {
             Some(_) => git.arg("--").arg(&path).arg(&started.branch),
             None => git.args(["--no-track", "-b", &started.branch, "--"]).arg(&path).arg(&queue.tip().commit),
@@ -103,8 +113,7 @@ impl Desk {
             started.warnings.push(format!("the post-checkout hook failed: {error}"));
         }
         (started.path, started.created) = (path.canonicalize().unwrap_or(path), true);
-        let git_dir = Worktree { path: started.path.clone(), ..Worktree::default() }.git_dir();
-        std::fs::write(git_dir.join(STARTED), "").context("could not mark the worktree")?;
+        finish_making(&started.path)?;
         Ok(is_from_stage)
     }
 
@@ -131,7 +140,14 @@ impl Desk {
                 Git::at(&started.path).args(["submodule", "update", "--init", "--recursive", "--quiet"]).run();
             started.warnings.extend(updated.err().map(|error| error.message));
         }
-        let gate = self.site.definition(&queue.tip().tree)?;
+        let gate = match self.site.definition(&queue.tip().tree) {
+            // A repair needs a worktree too.
+            Err(error) if error.in_settings => {
+                started.warnings.push(format!("nothing was copied or set up: {}", error.message));
+                return Ok(());
+            }
+            gate => gate?,
+        };
         self.site.copy_into(&gate.config, &started.path, &|_| false)?;
         if !may_run && (has_submodules || !gate.config.setup.is_empty()) {
             started.reason =
@@ -147,4 +163,18 @@ impl Desk {
         }
         Ok(())
     }
+}
+
+/// Marks a worktree that `start` has begun to make, and does its checkout if git was killed in the middle of that.
+fn finish_making(path: &Path) -> Result<()> {
+    let git_dir = Worktree { path: path.to_owned(), ..Worktree::default() }.git_dir();
+    let lock = git_dir.join("locked");
+    if !fs::read_to_string(&lock).is_ok_and(|reason| reason.trim() == BEING_MADE) {
+        return Ok(());
+    }
+    if !git_dir.join("index").exists() {
+        let _ = fs::remove_file(git_dir.join("index.lock"));
+        Git::at(path).without_hooks().args(["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"]).run()?;
+    }
+    fs::write(git_dir.join(STARTED), "").and_then(|()| fs::remove_file(lock)).context("could not mark the worktree")
 }

@@ -1,5 +1,8 @@
 //! Merging `stage` or `main` into the caller's worktree.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -59,6 +62,36 @@ impl Desk {
         crate::conductor::restored_by(&self.site, queue, &work)
     }
 
+    /// git spares such files only in a fast-forward.
+    fn require_no_ignored_file_in_the_way(&self, dir: &Path, head: &Oid, source: &Oid) -> Result<()> {
+        let (repo, objects) = (&self.site.repo, &self.site.repo.objects);
+        let Some(fork) = repo.merge_base(head, source)? else { return Ok(()) };
+        let [head, fork, source] = [head, &fork, source].map(|commit| objects.commit(commit).map(|commit| commit.tree));
+        let (head, mut occupied) = (head?, BTreeSet::new());
+        for change in repo.changes(&fork?, &source?)?.iter().filter(|change| change.after.is_some()) {
+            // What stands at the path itself, or where one of its folders must go.
+            let is_in_the_way = |path: &&Path| {
+                dir.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir() || *path == Path::new(&change.path))
+            };
+            let Some(path) = Path::new(&change.path).ancestors().find(is_in_the_way) else { continue };
+            if objects.entry(&head, &path.to_string_lossy())?.is_none_or(|entry| entry.is_tree()) {
+                occupied.insert(path.to_owned());
+            }
+        }
+        if occupied.is_empty() {
+            return Ok(());
+        }
+        let git = Git::at(dir).env("GIT_LITERAL_PATHSPECS", "1");
+        let ignored =
+            git.args(["ls-files", "--others", "--ignored", "--exclude-standard", "-z", "--"]).args(occupied).paths()?;
+        let names: Vec<_> = ignored.iter().map(|path| path.to_string_lossy()).collect();
+        if names.is_empty() {
+            return Ok(());
+        }
+        Err(Error::new(format!("the merge would overwrite ignored files: {}", text::list(&names)))
+            .hint("nothing was changed; move them away, then run `esclusa update` again"))
+    }
+
     pub fn update(&self, from_main: bool) -> Result<Updated> {
         let ((queue, warnings), repo) = (self.refresh_or_warn()?, &self.site.repo);
         let dir = repo.require_worktree()?;
@@ -74,7 +107,8 @@ impl Desk {
         };
         let (before, tip) = (head()?, queue.tip());
         let merged = if from_main { queue.head.main_branch.clone() } else { queue.head.stage_branch.clone() };
-        let restores = self.restored_here(&queue, &before)?;
+        let mut restores = self.restored_here(&queue, &before)?;
+        restores.retain(|reverted| !reverted.is_included);
         let source = match from_main {
             true => repo.branch(&merged)?.ok_or_else(|| Error::new(format!("there is no branch {merged}")))?,
             // Merging the revert would take the branch's own work out of it.
@@ -96,8 +130,9 @@ impl Desk {
             false if repo.is_ancestor(&self.fork_of(&queue, &before)?, &tip.commit)? => tip.commit.clone(),
             false => tip.ancestry.clone(),
         };
+        self.require_no_ignored_file_in_the_way(dir, &before, &source)?;
         let message = format!("Merge {merged} into {}", if branch.is_empty() { "HEAD" } else { &branch });
-        let git = Git::at(dir).config(format!("branch.{branch}.mergeOptions=")).config("merge.verifySignatures=false");
+        let git = Git::at(dir).with_hooks().without_merge_options(&branch);
         let options = [
             "--quiet",
             "--strategy=ort",
@@ -107,6 +142,7 @@ impl Desk {
             "--no-edit",
             "--no-autostash",
             "--no-overwrite-ignore",
+            "--no-rerere-autoupdate",
         ];
         let result = git.arg("merge").args(options).args(["-m", &message]).arg(&source).run();
         let unmerged = Git::at(dir).args(["diff-files", "--name-only", "--diff-filter=U", "-z"]).paths()?;

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::definition::{self, files_in};
 use super::{Definition, Secrets, Site, scripts};
 use crate::config::{Config, Setup, Step, When};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::NewCommit;
 use crate::queue::{Failure, FailureKind, Oid, Outcome, SETUP, Scope, StepRun, StepStatus, Tip, Trial};
 use crate::store::{Pass, Timings};
@@ -96,7 +96,14 @@ impl Site {
         let own = self.definition(tree).map_err(|error| {
             let failure = Failure::new(FailureKind::Red, "it breaks the gate's settings")
                 .in_files(vec![crate::config::FILE.into()]);
-            if error.in_settings { Failure { excerpt: error.in_full(), ..failure } } else { error.into() }
+            match self.definition(&trial.base.tree) {
+                // Only a push by hand can have broken those of `stage`, and no proposal is to blame for that.
+                Err(theirs) => Error::new(format!("the settings on stage are broken: {}", theirs.message))
+                    .hint("propose a repair")
+                    .into(),
+                Ok(_) if error.in_settings => Failure { excerpt: error.in_full(), ..failure },
+                Ok(_) => error.into(),
+            }
         })?;
         let mut gates = vec![(own.clone(), tree.clone(), false)];
         let mut replaced = BTreeSet::new();

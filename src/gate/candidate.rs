@@ -28,17 +28,13 @@ impl Site {
     /// `base`, with these reverted landings brought back.
     pub fn restored(&self, base: &Tip, restores: &[Reverted]) -> Merged {
         let mut ours = Tip::plain(base.ancestry.clone(), base.tree.clone());
-        for reverted in restores {
+        for reverted in restores.iter().filter(|reverted| !reverted.is_included) {
             // To git these commits are merged already. Undoing their revert is what brings them back.
             let restored = self.repo.objects.commit(&reverted.landing)?.tree;
             let undo = self.repo.commit(&NewCommit::scratch(&restored, &[&reverted.revert], "Restore"))?;
             let tree = self.merged_tree(&ours, &undo)?;
             ours = Tip::plain(
-                self.repo.commit(&NewCommit::scratch(
-                    &tree,
-                    &[&ours.commit],
-                    &format!("Restore proposal {}", reverted.id),
-                ))?,
+                self.repo.commit(&NewCommit::scratch(&tree, &[&ours.commit], &Reverted::subject_for(reverted.id)))?,
                 tree,
             );
         }

@@ -1,7 +1,7 @@
 //! One git command, shielded from the caller's environment.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Read, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -57,6 +57,8 @@ pub struct Git {
     input: Option<Vec<u8>>,
     /// The subcommand and its arguments, which follow all settings.
     words: Vec<OsString>,
+    /// Takes all of the output, in place of pipes.
+    spool: Option<std::fs::File>,
 }
 
 impl Git {
@@ -69,7 +71,7 @@ impl Git {
         command.current_dir(dir).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.envs([("LANGUAGE", "en"), ("GIT_NO_REPLACE_OBJECTS", "1"), ("GIT_OPTIONAL_LOCKS", "0")]);
         command.env("GIT_TERMINAL_PROMPT", "0");
-        Self { command, input: None, words: Vec::new() }
+        Self { command, input: None, words: Vec::new(), spool: None }
     }
 
     pub fn arg(mut self, word: impl AsRef<OsStr>) -> Self {
@@ -84,6 +86,23 @@ impl Git {
     /// Overrides one setting, given as `key=value`.
     pub fn config(mut self, setting: impl AsRef<OsStr>) -> Self {
         self.command.arg("-c").arg(setting);
+        self
+    }
+
+    /// For `git merge` on this branch, which must do the same whatever the user has set for it.
+    pub fn without_merge_options(mut self, branch: &str) -> Self {
+        // `-c` would split the setting at an `=` in the branch's name.
+        self.command.arg(format!("--config-env=branch.{branch}.mergeOptions=ESCLUSA_NOTHING"));
+        self.env("ESCLUSA_NOTHING", "").config("merge.verifySignatures=false")
+    }
+
+    /// For a command that runs the user's hooks: a child that one leaves behind would hold a pipe open.
+    pub fn with_hooks(mut self) -> Self {
+        let files = tempfile::tempfile().and_then(|file| Ok((file.try_clone()?, file.try_clone()?, file)));
+        if let Ok((out, err, spool)) = files {
+            self.command.stdout(out).stderr(err);
+            self.spool = Some(spool);
+        }
         self
     }
 
@@ -145,14 +164,19 @@ impl Git {
 
     /// Runs it, whatever its exit code.
     pub fn output(mut self) -> Result<Output> {
-        let input = self.input.take();
+        let (input, spool) = (self.input.take(), self.spool.take());
         let mut child = self.spawn()?;
         std::thread::scope(|scope| {
             if let (Some(mut pipe), Some(input)) = (child.stdin.take(), &input) {
                 // If git stops reading, its exit code tells why.
                 scope.spawn(move || pipe.write_all(input));
             }
-            child.wait_with_output().context("could not wait for git")
+            let mut output = child.wait_with_output().context("could not wait for git")?;
+            if let Some(mut spool) = spool {
+                let read = spool.rewind().and_then(|()| spool.take(1 << 20).read_to_end(&mut output.stderr));
+                read.context("could not read from git")?;
+            }
+            Ok(output)
         })
     }
 

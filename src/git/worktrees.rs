@@ -32,6 +32,8 @@ pub struct Status {
     /// Tracked files with staged or unstaged changes.
     pub changed: Vec<String>,
     pub untracked: Vec<String>,
+    /// Those of `changed` that are submodules with uncommitted changes of their own.
+    pub edited_submodules: Vec<String>,
 }
 
 impl Repo {
@@ -64,16 +66,13 @@ impl Repo {
     }
 
     /// The worktrees that have `branch` checked out, or will return to it after a rebase or a bisection.
+    /// One whose folder is missing counts, as it does for git: it may be on a disk that is not mounted.
     pub fn users_of(&self, branch: &str) -> Result<Vec<Worktree>> {
         let uses = |worktree: &Worktree| match &worktree.branch {
             Some(checked_out) => checked_out == branch,
             None => operation_in(&worktree.path).is_some_and(|operation| operation.branch.as_deref() == Some(branch)),
         };
-        Ok(self
-            .worktrees()?
-            .into_iter()
-            .filter(|worktree| !worktree.bare && worktree.path.is_dir() && uses(worktree))
-            .collect())
+        Ok(self.worktrees()?.into_iter().filter(|worktree| !worktree.bare && uses(worktree)).collect())
     }
 
     /// A commit of the caller's worktree as it is, untracked files included unless a pattern of `left_out` names
@@ -124,6 +123,16 @@ impl Repo {
 }
 
 impl Worktree {
+    /// What makes it let go of its branch.
+    pub fn way_to_leave(&self) -> &'static str {
+        match self.path.is_dir() {
+            true => "run `git switch --detach` there",
+            false => {
+                "that folder is missing: run `git worktree repair` where it is now, or `git worktree prune` if it is gone for good"
+            }
+        }
+    }
+
     pub fn operation(&self) -> Option<Operation> {
         operation_in(&self.path)
     }
@@ -153,7 +162,10 @@ impl Status {
                 _ if field.starts_with("# branch.head ") => {
                     status.branch = Some(after(2)).filter(|name| name != "(detached)")
                 }
-                [b'1', ..] => status.changed.push(after(8)),
+                [b'1', rest @ ..] => {
+                    status.changed.push(after(8));
+                    status.edited_submodules.extend(matches!(rest, [_, _, _, _, b'S', _, b'M', ..]).then(|| after(8)));
+                }
                 [b'u', ..] => status.changed.push(after(10)),
                 [b'?', ..] => status.untracked.push(after(1)),
                 _ => {}

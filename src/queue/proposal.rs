@@ -148,6 +148,16 @@ pub struct Reverted {
     pub landing: Oid,
     /// The commit that undid it.
     pub revert: Oid,
+    /// `update` has brought it back within the proposal's own commits.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_included: bool,
+}
+
+impl Reverted {
+    /// That of the commit that brings proposal `id` back.
+    pub fn subject_for(id: Id) -> String {
+        format!("Restore proposal {id}")
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

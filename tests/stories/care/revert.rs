@@ -108,3 +108,15 @@ fn a_revert_that_conflicts_says_what_to_do() {
     ["1", "2"].iter().for_each(|content| _ = world.land("feature", &[("f", content)]));
     world.person(&["revert", "1", "--yes"]).exits(11).says("later work depends on proposal 1");
 }
+
+#[test]
+fn work_that_update_brought_back_is_flagged_too() {
+    let world = World::new();
+    world.land("feature", &[("f", "1")]);
+    world.person(&["revert", "1", "--yes"]).ok();
+    world.run_in(&world.worktree("feature"), &["update"]).ok();
+    let again = world.propose("feature", &[("f", "2")]);
+    assert_eq!(world.show(again)["flags"], json!(["contains-reverted"]));
+    world.approve(&[again]).ok();
+    assert_eq!(world.on_stage("f"), "2");
+}

@@ -103,3 +103,39 @@ fn a_checkout_that_fails_half_way_says_so_and_is_finished_next_time() {
     world.person(&["promote", "--yes"]).ok();
     assert_promoted(&world);
 }
+
+#[test]
+fn a_folder_that_became_a_file_is_promoted_after_a_stale_lock() {
+    let world = World::with(&[("d/f", "")]);
+    let worktree = world.branch("a", &[]);
+    world.sh(&worktree, "git rm -qr d; echo file > d; git add d; git commit -qm File").ok();
+    world.approve(&[world.propose_in(&worktree)]).ok();
+    world.write(&world.repo, &[(".git/refs/heads/main.lock", "")]);
+    world.person(&["promote", "--yes"]).exits(1).says("main.lock");
+    fs::remove_file(world.repo.join(".git/refs/heads/main.lock")).unwrap();
+    world.person(&["promote", "--yes"]).ok();
+    assert_eq!((world.tip("main"), world.git(&["status", "--porcelain"])), (world.tip("stage"), String::new()));
+}
+
+#[test]
+fn a_checkout_that_is_away_is_not_left_behind() {
+    let world = World::new();
+    world.land("a", &[]);
+    world.sh(&world.repo, "git switch -q --detach; git worktree add -q ../disk main; mv ../disk ../away").ok();
+    world.person(&["promote", "--yes"]).exits(1).says("that folder is missing");
+    world.sh(&world.root, "mv away disk").ok();
+    world.person(&["promote", "--yes"]).ok();
+    assert!(world.root.join("disk/a.txt").exists());
+}
+
+#[test]
+fn neither_a_merge_strategy_nor_a_hooks_child_gets_in_the_way() {
+    let world = ready();
+    world.configure(&[("pull.twohead", "ours")]);
+    let hook = format!("#!/bin/sh\n({}) &\n", crate::world::hold("child"));
+    world.write(&world.repo, &[(".git/hooks/post-merge", &hook), (".git/hooks/post-checkout", &hook)]);
+    world.run(&["start", "b"]).ok();
+    world.person(&["promote", "--yes"]).ok();
+    world.await_mark("child.started");
+    assert_promoted(&world);
+}

@@ -134,12 +134,29 @@ fn what_an_earlier_run_left_behind_is_gone() {
 
 #[test]
 fn a_deleted_vendor_folder_is_no_cache_even_in_a_slot_that_lost_its_index() {
-    let world = World::with(&[("vendor/dep.sh", "true\n"), ("tests/dep.sh", "sh vendor/dep.sh\n")]);
+    for damage in ["echo torn > 0/git/index", "rm 0/git/index", "rm -r 0/git"] {
+        let world = World::with(&[("vendor/dep.sh", "true\n"), ("tests/dep.sh", "sh vendor/dep.sh\n")]);
+        world.land("fine", &[]);
+        world.settle();
+        world.sh(&world.slots(), damage).ok();
+        let worktree = world.branch("deleted", &[]);
+        world.sh(&worktree, "git rm -qr vendor; git commit -qm Delete").ok();
+        assert_verdict(&world.decide(world.propose_in(&worktree)), "bounced red");
+    }
+}
+
+#[test]
+fn a_submodule_under_vendor_is_no_cache_and_check_does_not_overlook_edits_in_it() {
+    let world = World::empty();
+    world.configure(&[("protocol.file.allow", "always")]);
+    world.sh(&world.root, "git init -q lib; cd lib; echo true > dep.sh; git add .; git commit -qm One").ok();
+    world.git(&["submodule", "--quiet", "add", "../lib", "vendor/lib"]);
+    world.begin(&[("tests/dep.sh", "sh vendor/lib/dep.sh\n")]);
     world.land("fine", &[]);
-    world.settle();
-    world.write(&world.slots(), &[("0/git/index", "torn")]);
     let worktree = world.branch("deleted", &[]);
-    world.sh(&worktree, "git rm -qr vendor; git commit -qm Delete").ok();
+    world.write(&worktree, &[("vendor/lib/dep.sh", "false\n")]);
+    world.run_in(&worktree, &["check"]).exits(1).says("vendor/lib");
+    world.sh(&worktree, "git rm -qf vendor/lib; git commit -qm Delete").ok();
     assert_verdict(&world.decide(world.propose_in(&worktree)), "bounced red");
 }
 

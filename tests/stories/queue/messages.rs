@@ -65,3 +65,12 @@ fn input_past_a_limit_is_refused_and_changes_nothing() {
     world.run_in(&dir, &["propose"]).exits(1).says("limit of 10000 open proposals");
     assert_eq!(store.read().unwrap(), queue);
 }
+
+#[test]
+fn json_has_no_raw_control_character() {
+    let world = World::new();
+    let dir = world.branch("a", &[]);
+    world.git_in(&dir, &["branch", "--move", "agent/a\u{9b}2J"]);
+    let proposed = world.run_in(&dir, &["propose", "--json"]).ok();
+    assert!(!proposed.out.contains('\u{9b}') && proposed.json()["branch"] == "agent/a\u{9b}2J");
+}

@@ -164,3 +164,36 @@ fn an_agent_cannot_withdraw_the_approved_work_of_another() {
     world.run_in(&world.branch("b", &[]), &["withdraw", "1"]).exits(3);
     world.run_in(&world.worktree("a"), &["withdraw", "1"]).ok();
 }
+
+#[test]
+fn update_overwrites_no_ignored_file() {
+    let world = World::with(&[(".gitignore", ".env\ndata\n")]);
+    let (own, other) = (world.branch("n=2", &[]), world.branch("other", &[]));
+    world.sh(&other, "mkdir data; echo theirs | tee .env > data/seed; git add -f .env data; git commit -qm Track").ok();
+    world.approve(&[world.propose_in(&other)]).ok();
+    for file in [".env", "data"] {
+        world.write(&own, &[(file, "mine")]);
+        world.run_in(&own, &["update"]).exits(1).says(&format!("ignored files: {file}"));
+        assert_eq!(std::fs::read_to_string(own.join(file)).unwrap(), "mine");
+        std::fs::remove_file(own.join(file)).unwrap();
+    }
+    world.run_in(&own, &["update"]).ok();
+}
+
+#[test]
+fn a_start_that_was_killed_is_finished_by_the_next() {
+    let world = World::with_config(&format!("[[setup]]\nrun = 'touch ready'\n{}", crate::world::CONFIG));
+    // In the middle of the checkout, it kills `git reset`, `git worktree add` and esclusa.
+    let kill = "p=$PPID; all=; for _ in 1 2 3; do all=\"$p $all\"; p=$(ps -o ppid= -p $p); done; kill -9 $all";
+    world.write(
+        &world.bin,
+        &[("trap-filter", &format!("#!/bin/sh\nif rm @MARKS@/armed 2>/dev/null; then {kill}; fi; cat\n"))],
+    );
+    world.configure(&[("filter.trap.smudge", "trap-filter")]);
+    world.write(&world.repo, &[(".git/info/attributes", "lib.sh filter=trap\n")]);
+    world.mark("armed");
+    world.run(&["start", "a"]).exits(137);
+    world.run(&["start", "a"]).ok();
+    assert_eq!(world.git_in(&world.worktree("a"), &["status", "--porcelain"]), "?? ready");
+    assert!(!world.git(&["worktree", "list"]).contains("locked"));
+}

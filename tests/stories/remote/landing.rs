@@ -168,6 +168,8 @@ fn a_person_can_follow_a_rewritten_remote_and_keeps_what_it_dropped() {
     );
     world.land("b", &[]);
     assert_eq!(world.remote_landings(), ["by-hand", "b"]);
+    world.approve(&[world.propose_in(&world.worktree("a"))]).ok();
+    assert_eq!(world.remote_landings(), ["by-hand", "b", "a"]);
 }
 
 #[test]

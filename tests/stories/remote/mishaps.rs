@@ -100,3 +100,16 @@ fn a_push_that_went_to_another_repository_is_no_landing() {
     world.await_status("pushed to at one URL and fetched from another");
     assert!(world.landed().is_empty());
 }
+
+#[test]
+fn settings_that_were_broken_by_hand_blame_nobody() {
+    let world = World::founder(&shared(""));
+    let id = world.propose("innocent", &[]);
+    world.settle();
+    world.plain_clone().push_by_hand("stage", "stage", &[("esclusa.toml", "broken")]);
+    world.approve(&[id]).exits(3).says("the settings on stage are broken");
+    let repair = world.propose("repair", &[("esclusa.toml", &shared(""))]);
+    world.approve_with(&[repair], &["--new-gate"]).ok();
+    world.settle();
+    assert_eq!(world.state(id), "landed");
+}
