@@ -23,6 +23,7 @@ struct Known {
     makefiles: Vec<String>,
     targets: Vec<String>,
     signs_of_tests: Vec<String>,
+    starters: Vec<String>,
 }
 
 pub struct Adopted {
@@ -87,19 +88,20 @@ fn makefile_of(project: &dyn Project) -> Option<Makefile> {
     Some(Makefile::parse(&folder::read(project, file)))
 }
 
-/// `test`, `test:ci`, `run_tests.sh` or `vendor/bin/pest`, but not the folder in `ruff check tests`.
-fn is_sign_of_tests(word: &str) -> bool {
-    let name = word.rsplit('/').next().unwrap_or(word);
-    name != "tests"
-        && !name.starts_with('-')
-        && name.split([':', '.', '_', '-']).any(|piece| KNOWN.signs_of_tests.iter().any(|sign| sign == piece))
+/// `test`, `run_tests.sh`, `tests/all.sh` or `vendor/bin/pest`.
+fn is_sign_of_tests(program: &str) -> bool {
+    program.split(['/', '.', '_', '-']).any(|piece| KNOWN.signs_of_tests.iter().any(|sign| sign == piece))
 }
 
+/// Only what a command starts counts: `eslint src test` runs no tests.
 fn shows_tests(shell: &str) -> bool {
+    let leads_on = |word: &&String| {
+        let name = word.rsplit('/').next().unwrap_or(word).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        *word != "--test"
+            && (word.starts_with(['-', '+']) || word.contains('=') || KNOWN.starters.iter().any(|known| known == name))
+    };
     let runs_them = |words: &Vec<String>| {
-        !["test", "pip", "rm", "mkdir"].contains(&words[0].as_str())
-            && !words.iter().any(|word| word == "install")
-            && words.iter().any(|word| is_sign_of_tests(word))
+        words[0] != "test" && words.iter().find(|word| !leads_on(word)).is_some_and(|word| is_sign_of_tests(word))
     };
     commands::split(shell).iter().any(runs_them)
 }

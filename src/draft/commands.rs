@@ -48,7 +48,8 @@ pub fn objection(shell: &str) -> Option<String> {
 
 fn matches(pattern: &str, words: &[String]) -> bool {
     let has = |wanted: &str| {
-        words.iter().any(|word| word.strip_suffix("=true").unwrap_or(word).rsplit('/').next() == Some(wanted))
+        let mut names = words.iter().filter_map(|word| word.strip_suffix("=true").unwrap_or(word).rsplit('/').next());
+        names.any(|name| wanted.strip_suffix('*').map_or(name == wanted, |start| name.starts_with(start)))
     };
     pattern.split(' ').all(|piece| piece.strip_prefix('!').map_or_else(|| has(piece), |absent| !has(absent)))
 }

@@ -84,7 +84,7 @@ pub fn draft(project: &dyn Project) -> Option<Draft> {
             } else {
                 part.keep_only_tests();
                 draft.notes.push(format!(
-                    "{}: its tests are added, since {} does not plainly run them",
+                    "{}: its tests are drafted too, since {} does not plainly run them",
                     part.found, adopted.found
                 ));
             }

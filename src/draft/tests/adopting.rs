@@ -56,6 +56,8 @@ fn tests_that_the_adopted_gate_does_not_run_are_drafted_beside_it() {
     for (script, expected) in [
         ("npm run lint; shellcheck tests", &["gate", "node-test"][..]),
         ("npm install jest", &["gate", "node-test"]),
+        ("eslint src test; tsc -p tsconfig.test.json; cp .env.test .env", &["gate", "node-test"]),
+        ("CI=1 node --test", &["gate"]),
         ("npm run verify", &["gate"]),
         ("./scripts/all.sh", &["gate"]),
     ] {
@@ -65,7 +67,7 @@ fn tests_that_the_adopted_gate_does_not_run_are_drafted_beside_it() {
     let files = [("Makefile", "test:\n\tcd api && go test"), ("api/go.mod", ""), ("web/package.json", package)];
     let (draft, config) = drafted(&files);
     assert_eq!(names(&config), ["test", "web-test"]);
-    assert!(has_note(&draft, "its tests are added"), "{:?}", draft.notes);
+    assert!(has_note(&draft, "its tests are drafted too"), "{:?}", draft.notes);
 }
 
 #[test]

@@ -127,3 +127,11 @@ fn laravel_never_tests_on_a_database_that_the_project_names() {
     assert!(config.step("php-test").is_none() && has_note(&draft, "forces a DB_DATABASE"));
     assert!(with(r#"<server name="DB_DATABASE" value=":memory:"/>"#).1.step("php-test").is_some());
 }
+
+#[test]
+fn an_install_that_builds_the_project_runs_for_every_change() {
+    for (prepare, builds) in [("tsc", true), ("husky && npm run build", true), ("husky", false)] {
+        let package = format!("{{\"scripts\": {{\n\"prepare\": \"{prepare}\",\n\"test\": \"node --test\"}}}}");
+        assert_eq!(drafted(&[("package.json", &package)]).1.setup[0].paths.covers("src/a.ts"), builds, "{prepare}");
+    }
+}
