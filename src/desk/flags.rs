@@ -15,7 +15,7 @@ fn globs(patterns: &str) -> Globs {
 
 pub(super) static TOOLING: LazyLock<Globs> = LazyLock::new(|| {
     globs(
-        "Makefile GNUmakefile makefile *.mk justfile Justfile Taskfile.y*ml CMakeLists.txt meson.build build.gradle* pom.xml \
+        "Makefile Makefile.* GNUmakefile makefile *.mk justfile Justfile Taskfile.y*ml CMakeLists.txt meson.build build.gradle* pom.xml \
          build.rs .cargo clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml rust-toolchain* deny.toml nextest.toml \
          conftest.py pytest.ini .pytest.ini pytest.toml tox.ini noxfile.py setup.cfg setup.py mypy.ini .mypy.ini ruff.toml .ruff.toml \
          .flake8 .coveragerc pyrightconfig.json sitecustomize.py jest.config.* vitest.config.* vite.config.* webpack.config.* \

@@ -37,6 +37,15 @@ pub(super) fn run_by(objects: &Objects, tree: &Oid, command: &str) -> Result<BTr
     while let Some((caller, text)) = open.pop() {
         let home = caller.as_deref().map(folder_of);
         for mention in mentions(&text) {
+            if mention.path.ends_with("*.mk") {
+                let folder = join("", folder_of(&mention.path)).unwrap_or_default();
+                let Some(entry) = objects.entry(tree, &folder)?.filter(|entry| entry.is_tree()) else { continue };
+                let listing = objects.list(&entry.oid)?;
+                let included = listing.iter().filter(|(name, _)| name.ends_with(".mk") && !name.contains('*'));
+                open.extend(included.map(|(name, _)| {
+                    (caller.clone(), format!("include {}", crate::text::quoted(&format!("./{folder}/{name}"))))
+                }));
+            }
             for path in [Some(""), home].into_iter().flatten().filter_map(|folder| join(folder, &mention.path)) {
                 let is_direct = caller.is_none() && !mention.sourced;
                 let (visited, Some(entry)) = follow(objects, tree, &path)? else {
@@ -67,13 +76,15 @@ fn looks_like_the_gates(path: &str) -> bool {
 }
 
 fn is_a_runners(path: &str) -> bool {
-    path.ends_with(".mk") || RUNNERS.iter().any(|(_, files)| files.contains(&path.rsplit('/').next().unwrap_or(path)))
+    let name = path.rsplit('/').next().unwrap_or(path);
+    name.ends_with(".mk") || name.starts_with("Makefile.") || RUNNERS.iter().any(|(_, files)| files.contains(&name))
 }
 
 fn mentions(script: &str) -> Vec<Mention> {
     let mut found = Vec::new();
     let mut folders = vec![String::new()];
     let script = script.replace("\\\n", " ").replace("$(dirname \"$0\")", ".").replace("$(dirname $0)", ".");
+    let script = script.replace("$(MAKE)", "make").replace("${MAKE}", "make");
     let lines = script.lines().filter(|line| !line.trim_start().starts_with('#'));
     for simple in lines.flat_map(|line| line.split([';', '&', '|', '(', ')', '`'])) {
         // A fragment with an open quote comes from cutting inside one, as in `sh -c "a && b"`.
@@ -88,7 +99,12 @@ fn mentions(script: &str) -> Vec<Mention> {
             .skip_while(|word| *word != "-include" && is_prefix(word));
         let Some(program) = words.next() else { continue };
         let arguments: Vec<_> = words.collect();
-        let after = |option: &str| arguments.iter().skip_while(|word| **word != option).nth(1).copied();
+        let value = |short: &str, long: &str| {
+            let apart = arguments.iter().skip_while(|word| ![short, long].contains(word)).nth(1).copied();
+            apart.or_else(|| {
+                arguments.iter().find_map(|word| word.strip_prefix(&format!("{long}=")).or(word.strip_prefix(short)))
+            })
+        };
         let operand =
             arguments.iter().copied().find(|word| !word.starts_with('-') && !["pipefail", "run"].contains(word));
         let name =
@@ -96,10 +112,10 @@ fn mentions(script: &str) -> Vec<Mention> {
         let mut paths: Vec<String> = program.contains('/').then(|| program.to_owned()).into_iter().collect();
         match RUNNERS.iter().find(|(runner, _)| *runner == name) {
             Some((_, files)) => {
-                let files = after("-f").map_or_else(|| files.to_vec(), |file| vec![file]);
-                paths.extend(files.iter().map(|file| format!("{}/{file}", after("-C").unwrap_or("."))));
+                let files = value("-f", "--file").map_or_else(|| files.to_vec(), |file| vec![file]);
+                paths.extend(files.iter().map(|file| format!("{}/{file}", value("-C", "--directory").unwrap_or("."))));
             }
-            None if is_in("include -include sinclude", program) => {
+            None if is_in("include -include sinclude wildcard", program) => {
                 paths.extend(arguments.iter().map(|path| (*path).to_owned()))
             }
             None if program == "cd" => {
@@ -169,6 +185,8 @@ mod tests {
             ("\"$(git rev-parse --show-toplevel)/ci/lint.sh\"", "ci/lint.sh"),
             ("make -C native check", "native/Makefile"),
             ("-include rules.mk local.mk", "local.mk"),
+            ("\t@$(MAKE) -Csub check", "sub/Makefile"),
+            ("make --directory=sub --file ci.mk", "sub/ci.mk"),
         ] {
             assert!(paths(command).contains(&script.to_owned()), "{command}: {:?}", paths(command));
         }

@@ -100,3 +100,17 @@ fn a_file_that_make_would_read_first_belongs_to_the_gate() {
         assert_eq!(world.show(id)["reason"]["old_gate"], true, "{name}");
     }
 }
+
+#[test]
+fn so_do_the_makefiles_that_it_includes_or_calls() {
+    let config = "[[step]]\nname = \"test\"\nrun = \"make test\"\n";
+    let makefile = "test:\n\t$(MAKE) -C sub\ninclude Makefile.common $(wildcard mk/*.mk)\n";
+    let others = ["Makefile.common", "mk/a.mk", "sub/Makefile"];
+    let world = World::with(
+        &[&[("esclusa.toml", config), ("Makefile", makefile)], &others.map(|file| (file, "all:\n"))[..]].concat(),
+    );
+    for (index, file) in others.into_iter().enumerate() {
+        let id = world.propose(&index.to_string(), &[(file, "other:\n")]);
+        assert_eq!(world.show(id)["flags"][0], "changes-gate", "{file}");
+    }
+}
