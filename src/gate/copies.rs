@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Site;
 use crate::config::Config;
 use crate::error::{Context, Result};
+use crate::git::is_behind_a_link;
 
 impl Site {
     /// Each file as its source and its path in the repository. A path that does not exist has none.
@@ -39,9 +40,7 @@ impl Site {
     pub fn copy_into(&self, config: &Config, dir: &Path, may_replace: &dyn Fn(&str) -> bool) -> Result<()> {
         for (source, relative) in self.copies(config)? {
             let target = dir.join(&relative);
-            // A link in the checkout could lead anywhere.
-            let through_link =
-                relative.ancestors().any(|part| !part.as_os_str().is_empty() && dir.join(part).is_symlink());
+            let through_link = target.is_symlink() || is_behind_a_link(dir, &relative);
             if through_link || (target.exists() && !may_replace(&relative.to_string_lossy())) {
                 continue;
             }

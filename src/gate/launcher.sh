@@ -6,6 +6,6 @@ set -- @FOLDER_SHIM_AND_PROGRAM@ "$@"
 PATH=:$PATH:
 case $PATH in *:"$1":*) PATH=${PATH%%:"$1":*}:${PATH#*:"$1":} ;; esac
 PATH=${PATH#:}
-export PATH="${PATH%:}" PYTHONPATH="$2${PYTHONPATH:+:$PYTHONPATH}"
+export ESCLUSA_LAUNCHERS="$1" PATH="${PATH%:}" PYTHONPATH="$2${PYTHONPATH:+:$PYTHONPATH}"
 shift 2
 exec "$@"

@@ -141,9 +141,10 @@ impl Run<'_> {
     ) -> Result<Bench<'a>> {
         let (config, outputs) = (&phase.definition.config, setup.outputs());
         slot.switch(commit, &|path| outputs.contains(path) || is_kept(config, path) || slot.is_current_bytecode(path))?;
-        setup.remake_empty_folders(slot);
+
         let is_untracked =
             |path: &str| self.site.repo.objects.entry(&phase.tree, path).is_ok_and(|entry| entry.is_none());
+        setup.restore(slot, &is_untracked)?;
         self.site.copy_into(config, &slot.dir(), &is_untracked)?;
         let own = [
             ("ESCLUSA_BASE", self.trial.base.commit.as_str()),

@@ -33,9 +33,9 @@ def _redirect() -> None:
             mapping.update({package: moved(path) for package, path in mapping.items()})
 
     # A launcher took itself off the PATH to get here, and the Pythons that this one starts need it too.
-    launchers, folders = here + "-launchers", os.environ.get("PATH", "")
-    if folders and launchers not in folders.split(os.pathsep):
-        os.environ["PATH"] = launchers + os.pathsep + folders
+    launchers = os.environ.pop("ESCLUSA_LAUNCHERS", None)
+    if launchers:
+        os.environ["PATH"] = launchers + os.pathsep + os.environ.get("PATH", "")
 
     # This module hides the installation's own, which must still run.
     ours = sys.modules.pop("sitecustomize")

@@ -107,7 +107,7 @@ impl<'a> Checkout<'a> {
     pub fn remove_tracked(&self) -> Result<()> {
         for path in self.git()?.args(["ls-files", "-z"]).paths()? {
             // A gate may have put a link in place of a folder.
-            if !path.ancestors().skip(1).any(|folder| folder != "" && self.dir.join(folder).is_symlink()) {
+            if !is_behind_a_link(&self.dir, &path) {
                 let _ = fs::remove_file(self.dir.join(path));
             }
         }
@@ -184,8 +184,8 @@ impl<'a> Checkout<'a> {
             let folders = || {
                 path.ancestors().skip(1).filter(|folder| *folder != Path::new("")).map(|folder| self.dir.join(folder))
             };
-            // A folder may have become a link since it was listed, and lead anywhere.
-            if folders().any(|folder| folder.is_symlink()) {
+            // A folder may have become a link since it was listed.
+            if is_behind_a_link(&self.dir, &path) {
                 continue;
             }
             if self.prune(&path, keep).context(format_args!("could not remove {}", self.dir.join(&path).display()))? {
@@ -248,6 +248,11 @@ impl<'a> Checkout<'a> {
     pub fn remove(path: &Path) -> std::io::Result<()> {
         remove(path)
     }
+}
+
+/// Whether a folder of `path` under `dir` is a link, which could lead anywhere.
+pub fn is_behind_a_link(dir: &Path, path: &Path) -> bool {
+    path.ancestors().skip(1).any(|folder| folder != "" && dir.join(folder).is_symlink())
 }
 
 fn setting(section: &str, key: &str, path: &Path) -> Vec<u8> {

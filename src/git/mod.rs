@@ -10,7 +10,7 @@ mod repo;
 mod submodules;
 mod worktrees;
 
-pub use checkout::Checkout;
+pub use checkout::{Checkout, is_behind_a_link};
 pub use command::{Git, REPOSITORY_VARIABLES, show_commands};
 pub use history::{Ahead, Change, Identity, NewCommit};
 pub use merge::{Merge, MergeSite, c_quoted};

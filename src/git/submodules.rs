@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::command::{fields, path_of};
-use super::{Checkout, Git, Repo};
+use super::{Checkout, Git, Repo, is_behind_a_link};
 use crate::error::{Context, Error, Result};
 use crate::queue::Oid;
 
@@ -71,11 +71,10 @@ impl<'a> Checkout<'a> {
         let mut fields = fields(&differences);
         // Each is ":MODE_IN_THE_COMMIT MODE_IN_THE_INDEX …", and then the path.
         while let (Some(modes), Some(path)) = (fields.next(), fields.next()) {
-            if modes.get(8..14) == Some(b"160000") && modes.get(1..7) != Some(b"160000") {
-                let dir = self.dir.join(path_of(path));
-                if !dir.ancestors().skip(1).take_while(|folder| *folder != self.dir).any(Path::is_symlink) {
-                    Checkout::remove(&dir).context(format_args!("could not remove {}", dir.display()))?;
-                }
+            let (path, is_gone) =
+                (path_of(path), modes.get(8..14) == Some(b"160000") && modes.get(1..7) != Some(b"160000"));
+            if is_gone && !is_behind_a_link(&self.dir, &path) {
+                Checkout::remove(&self.dir.join(&path)).context(format_args!("could not remove {}", path.display()))?;
             }
         }
         Ok(())

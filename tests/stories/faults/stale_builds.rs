@@ -233,3 +233,15 @@ fn an_editable_install_and_a_python_script_that_replaces_pythonpath() {
     });
     assert_broken_python_is_red(&world);
 }
+
+#[test]
+fn each_run_finds_the_files_of_the_setup_as_it_left_them() {
+    let setup = "[[setup]]\nrun = 'echo $ESCLUSA_SLOT >> @MARKS@/setups; mkdir -p out; echo fresh | tee out/record > out/tool'\n";
+    let config = format!(
+        "{setup}{}",
+        step("grep -x fresh out/record; grep fresh out/tool; echo used > out/record; rm out/tool")
+    );
+    let world = World::with(&[("esclusa.toml", &config), (".gitignore", "out\n")]);
+    ["first", "second"].iter().for_each(|name| _ = world.land(name, &[]));
+    assert_eq!(world.lines("setups").iter().filter(|slot| *slot == "0").count(), 1);
+}
