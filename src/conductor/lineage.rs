@@ -24,11 +24,19 @@ pub(super) fn trace(site: &Site, proposal: &Proposal) -> Result<Vec<Milestone>> 
         None => Some(base.commit.clone()),
     };
     commits.extend(own_base);
-    let mut lineage = Vec::new();
+    let asked_for =
+        |tree: &Oid| site.definition(tree).map(|gate| gate.config.gate.pass_env.clone()).unwrap_or_default();
+    let (mut lineage, allowed, mut compared) = (Vec::new(), asked_for(&queue.tip().tree), HashSet::new());
     for (age, commit) in commits.iter().enumerate() {
         // Nothing can be run on commits from before there was a gate.
-        if repo.objects.entry(&repo.objects.commit(commit)?.tree, crate::config::FILE)?.is_none() {
-            break;
+        let tree = repo.objects.commit(commit)?.tree;
+        let Some(settings) = repo.objects.entry(&tree, crate::config::FILE)? else { break };
+        // An earlier gate may ask for values that its proposer never had.
+        if proposal.approval.is_none()
+            && compared.insert(settings.oid)
+            && !asked_for(&tree).iter().all(|name| allowed.contains(name))
+        {
+            return Ok(Vec::new());
         }
         let members = milestones_of(site, &queue, commit)?.into_iter().rev();
         lineage.extend(members.take(if age + 1 == commits.len() { 1 } else { usize::MAX }));
@@ -67,7 +75,7 @@ pub fn restored_by(site: &Site, queue: &Queue, proposal: &Proposal) -> Result<Ve
     let by_esclusa = format!("--author={}", Identity::ESCLUSA.0);
     let from_updates = site.repo.subjects(&[&by_esclusa], &proposal.commit, &[&queue.tip().ancestry])?;
     let mut restored = Vec::new();
-    for revert in &reverts {
+    for revert in reverts.iter().filter(|revert| stands(revert, &reverts)) {
         let Origin::Revert(id) = revert.origin else { continue };
         let Some(reverted) = site.store.proposal(queue, id)? else { continue };
         let Some(landing) = reverted.landing() else { continue };
@@ -90,6 +98,11 @@ pub fn restored_by(site: &Site, queue: &Queue, proposal: &Proposal) -> Result<Ve
         }
     }
     Ok(restored)
+}
+
+/// A revert can be reverted too.
+fn stands(revert: &Proposal, all: &[Proposal]) -> bool {
+    !all.iter().any(|later| later.origin == Origin::Revert(revert.id) && stands(later, all))
 }
 
 /// Whether `commit` came with a proposal that the reverted one was stacked on, and that landed by itself.

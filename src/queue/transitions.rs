@@ -17,6 +17,8 @@ pub enum Ruling {
     Convict,
     /// The suspect's step fails without it too.
     Acquit,
+    /// The line has `pass_env` values that its proposer lacked, so it is gated only once approved.
+    Postpone,
     Blame {
         blame: Blame,
         with: Vec<Id>,
@@ -152,6 +154,7 @@ impl Queue {
                 proposal.steps = steps;
                 self.bounce(id, failure, tip, now);
             }
+            (Ruling::Postpone, Standing::InLine) => proposal.untrusted = true,
             (Ruling::Convict, Standing::Suspect { failure, base }) => self.bounce(id, failure, base, now),
             (Ruling::Acquit, Standing::Suspect { failure, base }) => {
                 proposal.standing = if base == tip { Standing::Held { failure } } else { Standing::InLine };

@@ -3,13 +3,21 @@
 use super::approved::{Judged, ruling_on_the_tip};
 use super::blame::Unsettled;
 use super::{GUESS_DEPTH, Walk};
-use crate::queue::{Forecast, Id, Outcome, Proposal, Purpose, Ruling};
+use crate::queue::{Flag, Forecast, Id, Outcome, Proposal, Purpose, Ruling};
 
 impl<'a> Walk<'a> {
     pub(super) fn guesses(&mut self, waiting: &[&'a Proposal], nothing_approved: bool) {
         let floor = self.chain.len();
+        // A gate that is about to land may ask for values that no proposer was compared on.
+        let mut ahead = self.chain.iter().filter_map(|(id, _)| self.queue.get(*id));
+        if ahead.any(|proposal| proposal.untrusted && proposal.flags.contains(&Flag::ChangesGate)) {
+            return;
+        }
         let mut left_out: Vec<Id> = Vec::new();
         for &proposal in waiting.iter().take(GUESS_DEPTH) {
+            if !proposal.untrusted && !proposal.may_run_with(&self.board.secrets) {
+                self.rule(proposal.id, Ruling::Postpone);
+            }
             if !proposal.may_run_with(&self.board.secrets) || proposal.contains.iter().any(|id| left_out.contains(id)) {
                 left_out.push(proposal.id);
                 continue;

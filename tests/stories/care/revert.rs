@@ -120,3 +120,13 @@ fn work_that_update_brought_back_is_flagged_too() {
     world.approve(&[again]).ok();
     assert_eq!(world.on_stage("f"), "2");
 }
+
+#[test]
+fn a_revert_that_was_reverted_leaves_nothing_to_restore() {
+    let world = World::new();
+    world.land("feature", &[("f", "1")]);
+    ["1", "2"].iter().for_each(|id| _ = world.person(&["revert", id, "--yes"]).ok());
+    world.land("editor", &[("f", "2")]);
+    let id = world.land("feature", &[("more", "")]);
+    assert_eq!((&world.show(id)["flags"], world.on_stage("f").as_str()), (&json!([]), "2"));
+}

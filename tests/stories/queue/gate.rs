@@ -163,6 +163,28 @@ fn unapproved_code_never_gets_a_value_that_its_proposer_lacked() {
     world.mark("slow.go");
     world.settle();
     assert!(world.landed() == [slow] && !world.lines("seen").contains(&"got the-persons".to_owned()));
+    assert_eq!(world.show(curious)["gated_after_approval"], true);
     world.approve(&[curious]).ok();
     assert_eq!(world.lines("seen").last().unwrap(), "got the-persons");
+}
+
+#[test]
+fn nor_does_it_get_one_through_a_gate_that_is_to_come_or_has_gone() {
+    let plain = format!("slots = 2\n{}parallel = true\n", crate::world::CONFIG);
+    let asking = format!("{plain}[gate]\npass_env = ['TOKEN']\n");
+    let curious: crate::world::Files = &[("tests/curious.sh", "echo \"got $TOKEN\" >> @MARKS@/seen; false\n")];
+    let mut world = World::with_config(&plain);
+    world.person(&["pause"]).ok();
+    let gate = world.propose("gate", &[("esclusa.toml", &asking)]);
+    world.propose("early", curious);
+    world.settle();
+    world.env.push(("TOKEN".into(), "the-persons".into()));
+    world.approve_with(&[gate], &["--no-wait"]).ok();
+    world.settle();
+    world.person(&["resume"]).ok();
+    world.settle();
+    let old = world.branch("late", curious);
+    world.land("gate", &[("esclusa.toml", &plain)]);
+    world.run_in(&old, &["propose", "--wait"]).exits(10);
+    assert!(world.landed().len() == 2 && !world.lines("seen").contains(&"got the-persons".to_owned()));
 }
