@@ -11,6 +11,7 @@ mod excerpt;
 mod in_place;
 mod isolation;
 mod junit;
+mod originals;
 mod run;
 mod schedule;
 mod scripts;

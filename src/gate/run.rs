@@ -144,8 +144,8 @@ impl Run<'_> {
 
         let is_untracked =
             |path: &str| self.site.repo.objects.entry(&phase.tree, path).is_ok_and(|entry| entry.is_none());
-        setup.restore(slot, &is_untracked)?;
         self.site.copy_into(config, &slot.dir(), &is_untracked)?;
+        setup.restore(slot, phase, &is_untracked)?;
         let own = [
             ("ESCLUSA_BASE", self.trial.base.commit.as_str()),
             ("ESCLUSA_CANDIDATE", commit.as_str()),

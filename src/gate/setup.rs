@@ -1,23 +1,21 @@
 //! What `[[setup]]` has done in a slot, so that it runs again only when its inputs change.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::Path;
-use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::Slot;
 use super::agenda::Phase;
+use super::originals::{Originals, Stamp, stamp};
 use super::slot::{fingerprint, is_kept};
 use crate::error::{Context, Result};
-use crate::git::{Checkout, is_behind_a_link};
+use crate::git::is_behind_a_link;
 use crate::store::files::{self, Durability};
 
 const FILE: &str = "setup.json";
-/// A copy of the files that the setups made, as they left them.
-const ORIGINALS: &str = "setup-files";
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct SetupRecord {
@@ -33,12 +31,16 @@ struct SetupRun {
     outputs: BTreeSet<String>,
     /// It wrote into what was there already, as a code generator does in `node_modules`.
     builds_on_others: bool,
+    /// It changed a file of another setup's, which only that one can make anew.
+    rewrites_others: bool,
+    /// The digest of the `copy` files, if it changed one.
+    copies: Option<String>,
 }
 
 /// A slot just before one setup runs.
 pub(super) struct Before {
     /// The leaves that are not that setup's own.
-    others: Vec<String>,
+    others: HashMap<String, Option<Stamp>>,
     fingerprint: i64,
 }
 
@@ -46,23 +48,28 @@ impl SetupRecord {
     /// The record of `slot`, with every run that no longer stands for `phase` marked as unfinished.
     pub fn load(slot: &Slot<'_>, phase: &Phase) -> Result<Self> {
         let mut record: Self = files::read_cached(&slot.path(FILE)).unwrap_or_default();
+        let (dir, originals) = (slot.dir(), Originals::of(slot));
+        let stands = |index: usize, run: &SetupRun| {
+            let is_there =
+                |path: &String| path.ends_with('/') || dir.join(path).symlink_metadata().is_ok() || originals.has(path);
+            run.finished.is_some()
+                && run.finished.as_ref() == phase.setups.get(index)
+                && run.copies.as_ref().is_none_or(|copies| *copies == phase.copies)
+                && run.outputs.iter().all(is_there)
+        };
         let mut changed = record.runs.len() != phase.setups.len();
-        record.runs.resize(phase.setups.len(), SetupRun::default());
-        let (dir, originals, mut follows_a_due_one) = (slot.dir(), slot.path(ORIGINALS), false);
-        for (run, digest) in record.runs.iter_mut().zip(&phase.setups) {
-            let is_there = |path: &String| {
-                path.ends_with('/') || dir.join(path).symlink_metadata().is_ok() || originals.join(path).is_file()
-            };
-            let stands = !phase.repeats_setup
-                && run.finished.as_ref() == Some(digest)
-                && !(run.builds_on_others && follows_a_due_one)
-                && dir.is_dir()
-                && run.outputs.iter().all(is_there);
-            if !stands {
+        let standing: Vec<_> = record.runs.iter().enumerate().map(|(index, run)| stands(index, run)).collect();
+        let starts_over = phase.repeats_setup
+            || !dir.is_dir()
+            || record.runs.iter().zip(&standing).any(|(run, stands)| run.rewrites_others && !stands);
+        let mut follows_a_due_one = false;
+        for (run, stands) in record.runs.iter_mut().zip(standing) {
+            if starts_over || !stands || (run.builds_on_others && follows_a_due_one) {
                 changed |= run.finished.take().is_some();
                 follows_a_due_one = true;
             }
         }
+        record.runs.resize(phase.setups.len(), SetupRun::default());
         if changed {
             record.save(slot)?;
         }
@@ -82,56 +89,47 @@ impl SetupRecord {
     }
 
     /// Puts back what steps have changed or removed. A compiler's record of its output, say, must not outlive that.
-    pub fn restore(&self, slot: &Slot<'_>, is_untracked: &dyn Fn(&str) -> bool) -> Result<()> {
-        let (dir, originals) = (slot.dir(), slot.path(ORIGINALS));
+    pub fn restore(&self, slot: &Slot<'_>, phase: &Phase, is_untracked: &dyn Fn(&str) -> bool) -> Result<()> {
+        let (dir, originals) = (slot.dir(), Originals::of(slot));
         for path in self.outputs() {
-            let (original, file) = (originals.join(path), dir.join(path));
-            let is_due = if path.ends_with('/') {
-                !file.exists()
-            } else {
-                stamp(&original).is_some_and(|was| Some(was) != stamp(&file))
-            };
             // The candidate may track a file there, or where one of its folders would go.
             let is_free = || {
-                Path::new(path)
-                    .ancestors()
-                    .all(|part| !dir.join(part).is_file() || is_untracked(&part.to_string_lossy()))
+                let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]);
+                is_untracked(path) && folders.all(|folder| dir.join(folder).is_dir() || is_untracked(folder))
             };
-            if is_due && is_untracked(path) && is_free() && !is_behind_a_link(&dir, path.as_ref()) {
-                let restored =
-                    if path.ends_with('/') { fs::create_dir_all(&file) } else { copy_with_time(&original, &file) };
-                restored.context(format_args!("could not restore {}", file.display()))?;
+            if path.ends_with('/') && !is_behind_a_link(&dir, path.as_ref()) {
+                let _ = fs::create_dir_all(dir.join(path));
+            } else if originals.differs(path) && !is_kept(&phase.definition.config, path) && is_free() {
+                originals.restore(path).context(format_args!("could not restore {}", dir.join(path).display()))?;
             }
         }
         Ok(())
     }
 
-    /// Of all finished runs, since one may have changed another's files.
-    fn save_originals(&self, slot: &Slot<'_>) -> std::io::Result<()> {
-        let (dir, originals, outputs) = (slot.dir(), slot.path(ORIGINALS), self.outputs());
-        for entry in WalkDir::new(&originals).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
-            let path = entry.path().strip_prefix(&originals).unwrap_or(entry.path());
-            if !outputs.contains(&*path.to_string_lossy()) || stamp(entry.path()) != stamp(&dir.join(path)) {
-                fs::remove_file(entry.path())?;
-            }
-        }
-        let mut missing =
-            outputs.iter().filter(|path| stamp(&dir.join(path)).is_some() && stamp(&originals.join(path)).is_none());
-        missing.try_for_each(|path| copy_with_time(&dir.join(path), &originals.join(path)))
-    }
-
     pub fn begin(&self, slot: &Slot<'_>, phase: &Phase, index: usize) -> Result<Before> {
-        let mut others = leaves(slot, phase)?;
-        others.retain(|path| !self.runs[index].outputs.contains(path));
+        let others = leaves(slot, phase)?.into_iter().filter(|path| !self.runs[index].outputs.contains(path));
+        let others = others.map(|path| (path.clone(), stamp(&slot.dir().join(path)))).collect();
         Ok(Before { fingerprint: fingerprint_of(slot, index, &others), others })
     }
 
     pub fn finish(&mut self, slot: &Slot<'_>, phase: &Phase, index: usize, before: &Before) -> Result<()> {
-        let (run, others) = (&mut self.runs[index], before.others.iter().collect::<HashSet<_>>());
-        run.outputs = leaves(slot, phase)?.into_iter().filter(|path| !others.contains(path)).collect();
+        let (dir, originals, of_others) = (slot.dir(), Originals::of(slot), self.outputs());
+        let changed = before.others.iter().filter(|(path, was)| **was != stamp(&dir.join(path)));
+        let (rewritten, copies): (Vec<_>, Vec<_>) =
+            changed.map(|(path, _)| path.clone()).partition(|path| of_others.contains(path.as_str()));
+        let made = leaves(slot, phase)?.into_iter().filter(|path| !before.others.contains_key(path));
+        let run = &mut self.runs[index];
+        let earlier = std::mem::replace(&mut run.outputs, made.chain(copies.iter().cloned()).collect());
         run.builds_on_others |= fingerprint_of(slot, index, &before.others) != before.fingerprint;
+        run.rewrites_others = !rewritten.is_empty();
+        run.copies = (run.copies.is_some() || !copies.is_empty()).then(|| phase.copies.clone());
         run.finished = Some(phase.setups[index].clone());
-        self.save_originals(slot).context("could not keep a copy of what the setup made")?;
+        let mut saved = run
+            .outputs
+            .iter()
+            .chain(&rewritten)
+            .chain(earlier.difference(&run.outputs).filter(|path| stamp(&dir.join(path)).is_none()));
+        saved.try_for_each(|path| originals.save(path)).context("could not keep a copy of what the setup made")?;
         // After a power cut, the record must not vouch for files that never reached the disk.
         #[cfg(target_os = "linux")]
         let _ = fs::File::open(slot.dir()).map(rustix::fs::syncfs);
@@ -143,24 +141,9 @@ impl SetupRecord {
     }
 }
 
-/// `None` for anything but a file.
-fn stamp(file: &Path) -> Option<(u64, SystemTime)> {
-    let metadata = file.symlink_metadata().ok().filter(fs::Metadata::is_file)?;
-    Some((metadata.len(), metadata.modified().ok()?))
-}
-
-fn copy_with_time(from: &Path, to: &Path) -> std::io::Result<()> {
-    // A file may stand where one of its folders must go.
-    let in_the_way = to.ancestors().skip(1).find(|folder| folder.exists()).filter(|folder| !folder.is_dir());
-    Checkout::remove(in_the_way.unwrap_or(to))?;
-    fs::create_dir_all(to.parent().unwrap_or(to))?;
-    fs::copy(from, to)?;
-    fs::File::open(to)?.set_modified(from.metadata()?.modified()?)
-}
-
 /// The first setup has nothing to build on.
-fn fingerprint_of(slot: &Slot<'_>, index: usize, paths: &[String]) -> i64 {
-    fingerprint(paths.iter().filter(|path| index > 0 && !path.ends_with('/')).map(|path| slot.dir().join(path)))
+fn fingerprint_of(slot: &Slot<'_>, index: usize, paths: &HashMap<String, Option<Stamp>>) -> i64 {
+    fingerprint(paths.keys().filter(|path| index > 0 && !path.ends_with('/')).map(|path| slot.dir().join(path)))
 }
 
 /// The untracked files, the folders that are kept whole, and the empty folders, which end in a slash.
@@ -169,7 +152,7 @@ fn fingerprint_of(slot: &Slot<'_>, index: usize, paths: &[String]) -> i64 {
 fn leaves(slot: &Slot<'_>, phase: &Phase) -> Result<Vec<String>> {
     let (dir, mut found) = (slot.dir(), Vec::new());
     let is_empty = |folder: &Path| folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-    for root in slot.checkout().untracked()? {
+    for root in slot.checkout().untracked_with_submodules()? {
         let mut entries = WalkDir::new(dir.join(root)).follow_root_links(false).into_iter();
         while let Some(entry) = entries.next() {
             let Ok(entry) = entry else { continue };

@@ -133,6 +133,15 @@ impl<'a> Checkout<'a> {
         fetch(&format!("+{}:refs/wanted", submodule.commit)).or_else(|_| fetch("+refs/heads/*:refs/remotes/origin/*"))
     }
 
+    pub fn untracked_with_submodules(&self) -> Result<Vec<PathBuf>> {
+        let mut paths = self.untracked()?;
+        for submodule in self.submodules()? {
+            let inside = self.inner(&submodule).untracked_with_submodules()?;
+            paths.extend(inside.into_iter().map(|path| submodule.path.join(path)));
+        }
+        Ok(paths)
+    }
+
     pub(super) fn modified_in_submodules(&self) -> Result<Vec<String>> {
         let mut modified = Vec::new();
         for submodule in self.submodules()? {

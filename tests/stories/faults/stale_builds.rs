@@ -245,3 +245,36 @@ fn each_run_finds_the_files_of_the_setup_as_it_left_them() {
     ["first", "second"].iter().for_each(|name| _ = world.land(name, &[]));
     assert_eq!(world.lines("setups").iter().filter(|slot| *slot == "0").count(), 1);
 }
+
+#[test]
+fn a_check_leaves_nothing_in_the_files_of_a_setup() {
+    let setups = "[[setup]]\nrun = 'echo strict > mode; echo one > list'\n[[setup]]\nrun = 'cat lock >> list'\npaths = ['lock']\n\
+        [[setup]]\nrun = 'true'\npaths = ['other']\n";
+    let config = format!("{setups}{}", step("cat mode list | xargs >> @MARKS@/seen"));
+    let world =
+        World::with(&[("esclusa.toml", &config), (".gitignore", "mode\nlist\n"), ("lock", "two\n"), ("other", "")]);
+    world.land("first", &[]);
+    let dir = world.branch("meddler", &[]);
+    for (name, edit) in [("second", "echo lax > mode; git add -f mode; echo 1 > other"), ("third", "echo three > lock")]
+    {
+        world.sh(&dir, &format!("git reset -q --hard; {edit}")).ok();
+        world.run_in(&dir, &["check"]).ok();
+        world.land(name, &[]);
+        assert_eq!(world.lines("seen").last().unwrap(), "strict one two");
+    }
+}
+
+#[test]
+fn what_a_setup_does_to_a_submodule_a_link_or_a_copied_file_lasts() {
+    let world = World::empty();
+    world.configure(&[("protocol.file.allow", "always")]);
+    world.sh(&world.root, "git init -q lib; cd lib; echo '*.o' > .gitignore; git add .; git commit -qm One").ok();
+    world.git(&["submodule", "--quiet", "add", "../lib", "lib"]);
+    let setup = "[gate]\ncopy = ['.env']\n[[setup]]\nrun = 'touch lib/f.o; echo key >> .env; ln -s lib/f.o link'\n";
+    let config = format!("{setup}{}", step("xargs < .env >> @MARKS@/seen; test -e link; ln -sf nowhere link"));
+    world.begin(&[("esclusa.toml", &config), (".gitignore", ".env\nlink\n"), (".env", "old\n")]);
+    ["first", "second"].iter().for_each(|name| _ = world.land(name, &[]));
+    world.write(&world.repo, &[(".env", "new\n")]);
+    world.land("third", &[]);
+    assert_eq!(world.lines("seen"), ["old key", "old key", "new key"]);
+}
