@@ -28,7 +28,16 @@ impl Args {
         if context.json {
             console::json(&serde_json::json!({"id": proposal.id, "steps": logs}));
         } else if logs.is_empty() {
-            console::say(format!("{}\nNo such step has run on it.", explain::headline(&ProposalView::from(&proposal))));
+            let names: Vec<_> = proposal.steps.iter().map(|run| &run.name).collect();
+            let others = if names.is_empty() {
+                String::new()
+            } else {
+                format!(" There are logs of {}.", crate::text::list(&names))
+            };
+            console::say(format!(
+                "{}\nNo such step has run on it.{others}",
+                explain::headline(&ProposalView::from(&proposal))
+            ));
         } else {
             console::paged(&desk.site.repo, |output| {
                 logs.iter().try_for_each(|log| {

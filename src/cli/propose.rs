@@ -58,6 +58,7 @@ impl Args {
                     if self.wait { String::new() } else { console::hint(&next) }
                 )
             }
+            _ if self.wait && view.state.is_open() => format!("proposal {} is in line already", view.id),
             _ => render::proposal(view),
         };
         if self.wait && view.state.is_open() {

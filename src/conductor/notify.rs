@@ -109,7 +109,7 @@ impl Conductor {
     pub(super) fn announce_waiting(&mut self) -> Result<bool> {
         let Some(command) = self.notify_command() else { return Ok(false) };
         let is_ready = |(place, proposal): &(usize, &Proposal)| {
-            let gated = proposal.forecast.is_some() || proposal.untrusted || *place >= GUESS_DEPTH;
+            let gated = proposal.forecast.is_some() || proposal.is_gated_after_approval() || *place >= GUESS_DEPTH;
             proposal.state() == State::Proposed
                 && !proposal.announced
                 && gated

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Desk, Observer, Snapshot};
-use crate::config::Config;
+use crate::config::{Config, Step, When};
 use crate::error::{Error, Exit, Result};
 use crate::gate::Secrets;
 use crate::git::{Git, Status};
@@ -93,7 +93,10 @@ impl Desk {
                 Error::new("these steps run on the CI, which a sandbox cannot reach").hint("run `esclusa propose`")
             );
         }
-        let partial = needs_the_ci || check.quick || !check.only.is_empty() || !check.skip.is_empty();
+        let is_left_out =
+            |step: &Step| step.when == When::Always && outcome.steps.iter().all(|run| run.name != step.name);
+        let is_narrowed = check.quick || !check.only.is_empty() || !check.skip.is_empty();
+        let partial = needs_the_ci || (is_narrowed && gate.config.steps.iter().any(is_left_out));
         Ok(Checked { green: outcome.is_green(), partial, in_place, reason: outcome.failure, steps: outcome.steps })
     }
 

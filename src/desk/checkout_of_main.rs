@@ -15,6 +15,7 @@ use crate::queue::{Oid, Promotion};
 
 /// How long a live git may take to write its index.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+const REASON: &str = "esclusa: promote";
 const SMALLEST_BLOCK: u64 = 1024;
 
 impl Desk {
@@ -57,7 +58,7 @@ impl Desk {
                 // git leaves the files that it writes to the kernel's good time.
                 repo.sync_files(&update.files().collect::<Vec<_>>())?;
             }
-            None if is_due => repo.move_branch(main, Some(from), to, &[], "esclusa: promote")?,
+            None if is_due => repo.move_branch(main, Some(from), to, &[], REASON)?,
             None => {}
         }
         repo.sync_ref(&branch_ref(main))
@@ -96,6 +97,11 @@ impl<'a> Update<'a> {
         Git::at(&self.checkout.path).durable().config("core.fsync=objects,reference,index").uninterruptible()
     }
 
+    /// An agent's command may be the one that finishes a person's promotion.
+    fn git_for_the_person(&self) -> Git {
+        MARKERS.iter().chain(&["CLAUDECODE"]).fold(self.git().with_hooks(), |git, marker| git.env_remove(marker))
+    }
+
     fn files(&self) -> impl Iterator<Item = PathBuf> {
         self.changes.iter().map(|change| self.checkout.path.join(&change.path))
     }
@@ -123,7 +129,8 @@ impl<'a> Update<'a> {
         if merged.is_err() && !self.has_moved()? && self.has_all_staged()? {
             // Only the branch is left to move, which `git merge` refuses to do once a folder has become a file.
             let Promotion { from, to } = self.promotion;
-            return self.repo.move_branch(main, Some(from), to, &[], "esclusa: promote").map_err(|error| {
+            let git = self.git_for_the_person().args(["update-ref", "-m", REASON, &branch_ref(main)]).args([to, from]);
+            return git.run().map(drop).map_err(|error| {
                 Error::new(format!("{main} was not moved, though {place} has its new files\n{error}"))
                     .hint("your edits are intact; put that right, and `esclusa promote` finishes the checkout")
             });
@@ -155,10 +162,8 @@ impl<'a> Update<'a> {
     fn merge(&self, alone: &File) -> Result<(Result<()>, bool)> {
         wait_for_lock(&self.checkout.git_dir().join("index.lock"));
         // Each option guards a way in which a plain fast-forward loses work or does not move.
-        let git = self.git().with_hooks().without_merge_options(self.main).config("maintenance.auto=false");
-        let git = git.env("GIT_REFLOG_ACTION", "esclusa: promote");
-        // An agent's command may be the one that finishes a person's promotion.
-        let git = MARKERS.iter().chain(&["CLAUDECODE"]).fold(git, |git, marker| git.env_remove(marker));
+        let git = self.git_for_the_person().without_merge_options(self.main).config("maintenance.auto=false");
+        let git = git.env("GIT_REFLOG_ACTION", REASON);
         let git = git.args(["merge", "--quiet", "--ff-only", "--strategy=ort"]);
         let git = git.args(["--no-squash", "--no-autostash", "--no-overwrite-ignore"]);
         Ok(git.arg(&self.promotion.to).stdin(alone.try_clone().context("could not share a lock")?).run_noting_a_kill())

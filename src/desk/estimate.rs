@@ -25,7 +25,11 @@ pub(super) fn seconds_to_verdicts(
     let mut slots = vec![0.0_f64; config.slots(std::thread::available_parallelism().map_or(1, usize::from))];
     let (mut turn, mut previous) = (0.0_f64, 0.0_f64);
     let mut expected = HashMap::new();
-    let guessed = order.waiting.iter().filter(|proposal| !proposal.untrusted).map(std::slice::from_ref);
+    let held_back: Vec<_> = order.waiting.iter().filter(|p| p.is_gated_after_approval()).map(|p| p.id).collect();
+    let is_guessed = |proposal: &crate::queue::Proposal| {
+        !proposal.is_gated_after_approval() && !proposal.contains.iter().any(|id| held_back.contains(id))
+    };
+    let guessed = order.waiting.iter().filter(|proposal| is_guessed(proposal)).map(std::slice::from_ref);
     for members in order.turns.iter().map(Vec::as_slice).chain(guessed) {
         let run = progress.runs.iter().find(|run| run.ids.contains(&members[0].id));
         let is_known = run.is_none() && members.len() == 1 && members[0].forecast.is_some();

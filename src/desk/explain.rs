@@ -153,6 +153,9 @@ pub fn details(view: &ProposalView) -> String {
     for flag in view.flags.iter().filter(|_| view.state.is_open()) {
         let _ = writeln!(words, "flag {}: {}", flag.name(), flag.meaning());
     }
+    if view.other_pass_env && view.state == State::Proposed && view.forecast.is_none() {
+        words += "The line has other `pass_env` values than its proposer had. Propose it again with those to have it gated now.\n";
+    }
     if let Some(drift) = &view.drift {
         let _ =
             writeln!(words, "The branch has moved on to {}. Only {} is proposed.", drift.short(), view.commit.short());
@@ -212,6 +215,7 @@ pub fn remedy_after_a_check(failure: &Failure) -> String {
         FailureKind::Red => {
             format!("fix it, then run `{}`; `esclusa update` brings stage into this worktree", reproduce(failure))
         }
+        FailureKind::Error => remedy(failure, "").replace("`esclusa resume`", "`esclusa check`"),
         _ => remedy(failure, "`esclusa check`"),
     }
 }
@@ -238,7 +242,8 @@ pub fn next_step(view: &ProposalView) -> Option<String> {
             "it is not at fault, and keeps its place. Propose a fix for stage, or put the machine right and run `esclusa run`".to_owned()
         }
         (State::Bounced | State::Held, Some(failure)) => remedy(failure, "`esclusa propose`"),
-        (State::Proposed, _) => format!("a person reads it with `esclusa diff {id}` and decides with `esclusa approve {id}`"),
+        (State::Proposed, _) if !view.clashes_with.is_empty() => format!("once {} has landed, run `esclusa update` and mend it; a person may also let this go first with `esclusa approve {id}`", numbers(&view.clashes_with)),
+ (State::Proposed, _) => format!("a person reads it with `esclusa diff {id}` and decides with `esclusa approve {id}`"),
         (State::Queued, _) if !view.waits_for.is_empty() => format!("it goes once {} has landed or ended", numbers(&view.waits_for)),
         (State::Queued, _) => format!("follow it with `esclusa wait {id}`"),
         (State::Rejected, _) => "this commit stays rejected; a new commit can be proposed".to_owned(),

@@ -73,6 +73,15 @@ impl Desk {
         };
         let same = self.site.store.latest(queue, Key::Commit(commit))?;
         if let Some(same) = same.as_ref().filter(|same| same.is_open() || same.state() == State::Rejected) {
+            if same.postponed && !self.site.is_sandboxed() {
+                let secrets = self.secrets(queue).digest();
+                let renew = |proposal: &mut Proposal| (proposal.secrets, proposal.postponed) = (secrets.clone(), false);
+                let ((), queue) = self.change(|queue| {
+                    queue.get_mut(same.id).into_iter().for_each(renew);
+                    Ok(())
+                })?;
+                return done(&queue, same.id, false);
+            }
             return done(queue, same.id, false);
         }
         let proposal = match (self.examine(queue, commit, branch.clone(), title, origin), same) {
@@ -120,7 +129,7 @@ impl Desk {
             }
         }
         self.require_no_operation()?;
-        let status = Status::of(repo.require_worktree()?)?;
+        let status = self.site.status_of(repo.require_worktree()?)?;
         if !status.changed.is_empty() {
             return Err(Error::new(format!("this worktree has uncommitted changes: {}", text::list(&status.changed)))
                 .hint("commit them, then run `esclusa propose` again"));

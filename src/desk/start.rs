@@ -78,7 +78,13 @@ impl Desk {
         let mut home = self.site.primary().unwrap_or_else(|| repo.common.clone()).into_os_string();
         home.push(".agents");
         let path = PathBuf::from(home).join(&started.name);
-        let is_stale = repo.worktrees()?.iter().any(|worktree| worktree.path == path && !path.exists());
+        let stale = repo.worktrees()?.into_iter().find(|worktree| worktree.path == path && !path.exists());
+        if let Some(stale) = &stale
+            && repo.has_staged_in(&path)?
+        {
+            return Err(Error::new(format!("{} has staged changes, which a new worktree would drop", path.display()))
+                .hint(stale.way_to_leave()));
+        }
         let (tip, mut branch) = (&queue.tip().commit, repo.branch(&started.branch)?);
         if let Some(old) = branch.as_ref().filter(|old| *old != tip) {
             if repo.is_ancestor(old, &queue.tip().ancestry)?
@@ -98,9 +104,8 @@ impl Desk {
             if for_a_tool && !is_from_stage { repo.git_here().without_hooks() } else { repo.git_here().with_hooks() };
         // If esclusa is killed, the next `start` waits for this git.
         let git = git.stdin(alone.try_clone().context("could not share a lock")?);
-        let git = git
-            .args(["worktree", "add", "--quiet", "--lock", "--reason", BEING_MADE])
-            .args(is_stale.then_some("--force"));
+        let git =
+            git.args(["worktree", "add", "--quiet", "--lock", "--reason", BEING_MADE]).args(stale.map(|_| "--force"));
         let git = match branch {
             Some(_) => git.arg("--").arg(&path).arg(&started.branch),
             None => git.args(["--no-track", "-b", &started.branch, "--"]).arg(&path).arg(&queue.tip().commit),

@@ -105,7 +105,7 @@ impl Desk {
             _ if proposal.approval.is_some() => {
                 queue.order(&[]).waiting.iter().any(|other| other.id == proposal.id) && proposal.forecast.is_some()
             }
-            _ => (proposal.forecast.is_some() || proposal.untrusted) && is_reviewed(),
+            _ => (proposal.forecast.is_some() || proposal.is_gated_after_approval()) && is_reviewed(),
         }
     }
 

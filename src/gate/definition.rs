@@ -54,7 +54,11 @@ impl Definition {
     }
 
     pub fn owns(&self, path: &str) -> bool {
-        self.named.iter().any(|named| named == path) || self.config.gate.files.covers(path)
+        let is_included = |named: &String| {
+            scripts::included_folder(named)
+                .is_some_and(|folder| scripts::folder_of(path) == folder && path.ends_with(".mk"))
+        };
+        self.named.iter().any(|named| named == path || is_included(named)) || self.config.gate.files.covers(path)
     }
 
     /// This gate's paths that `tree` adds, changes or removes.
@@ -94,7 +98,10 @@ pub(super) fn follow(objects: &Objects, tree: &Oid, path: &str) -> Result<(Vec<S
 
 pub(super) fn files_in(objects: &Objects, tree: &Oid, named: &[String], patterns: &Globs) -> Result<Files> {
     let mut files = Files::new();
-    for path in named {
+    let included = named.iter().filter_map(|path| scripts::included_folder(path));
+    let included: Vec<_> =
+        included.map(|folder| scripts::makefiles_in(objects, tree, folder)).collect::<Result<_>>()?;
+    for path in named.iter().chain(included.iter().flatten()) {
         files.extend(objects.entry(tree, path)?.filter(|entry| !entry.is_tree()).map(|entry| (path.clone(), entry)));
     }
     if !patterns.is_empty() {

@@ -11,7 +11,6 @@ use super::schedule::Tracker;
 use super::{Host, Secrets, Site};
 use crate::config::Config;
 use crate::error::Result;
-use crate::git::Status;
 use crate::process::Cancel;
 use crate::queue::{Outcome, SETUP, Scope, StepRun, StepStatus};
 
@@ -75,9 +74,9 @@ impl Site {
             tracker = tracker.with_logs_in(std::env::temp_dir().join(format!("esclusa-{:016x}", fastrand::u64(..))));
         }
         let run = || {
-            let before = changed_files(dir)?;
+            let before = changed_files(self, dir)?;
             let modified = || {
-                let now = changed_files(dir)?;
+                let now = changed_files(self, dir)?;
                 let paths: std::collections::BTreeSet<_> = before.keys().chain(now.keys()).collect();
                 Ok(paths.into_iter().filter(|path| before.get(*path) != now.get(*path)).cloned().collect())
             };
@@ -99,7 +98,7 @@ impl Site {
 }
 
 /// The content of each tracked file that differs from HEAD.
-fn changed_files(dir: &Path) -> Result<BTreeMap<String, Option<blake3::Hash>>> {
+fn changed_files(site: &Site, dir: &Path) -> Result<BTreeMap<String, Option<blake3::Hash>>> {
     let content = |path: &str| std::fs::read(dir.join(path)).ok().map(|bytes| blake3::hash(&bytes));
-    Ok(Status::of(dir)?.changed.into_iter().map(|path| (path.clone(), content(&path))).collect())
+    Ok(site.status_of(dir)?.changed.into_iter().map(|path| (path.clone(), content(&path))).collect())
 }

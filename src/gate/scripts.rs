@@ -37,14 +37,11 @@ pub(super) fn run_by(objects: &Objects, tree: &Oid, command: &str) -> Result<BTr
     while let Some((caller, text)) = open.pop() {
         let home = caller.as_deref().map(folder_of);
         for mention in mentions(&text) {
-            if mention.path.ends_with("*.mk") {
-                let folder = join("", folder_of(&mention.path)).unwrap_or_default();
-                let Some(entry) = objects.entry(tree, &folder)?.filter(|entry| entry.is_tree()) else { continue };
-                let listing = objects.list(&entry.oid)?;
-                let included = listing.iter().filter(|(name, _)| name.ends_with(".mk") && !name.contains('*'));
-                open.extend(included.map(|(name, _)| {
-                    (caller.clone(), format!("include {}", crate::text::quoted(&format!("./{folder}/{name}"))))
-                }));
+            if let Some(folder) = join("", &mention.path).as_deref().and_then(included_folder) {
+                let include = |path: &String| (caller.clone(), format!("include {}", crate::text::quoted(path)));
+                open.extend(
+                    makefiles_in(objects, tree, folder)?.iter().filter(|path| !path.contains('*')).map(include),
+                );
             }
             for path in [Some(""), home].into_iter().flatten().filter_map(|folder| join(folder, &mention.path)) {
                 let is_direct = caller.is_none() && !mention.sourced;
@@ -62,6 +59,21 @@ pub(super) fn run_by(objects: &Objects, tree: &Oid, command: &str) -> Result<BTr
         }
     }
     Ok(found)
+}
+
+/// The folder of a pattern such as `mk/*.mk`, which stands for any makefile that is there or comes to be.
+pub(super) fn included_folder(path: &str) -> Option<&str> {
+    path.ends_with("*.mk").then(|| folder_of(path))
+}
+
+pub(super) fn makefiles_in(objects: &Objects, tree: &Oid, folder: &str) -> Result<Vec<String>> {
+    let Some(entry) = objects.entry(tree, folder)?.filter(|entry| entry.is_tree()) else { return Ok(Vec::new()) };
+    Ok(objects
+        .list(&entry.oid)?
+        .iter()
+        .filter(|(name, _)| name.ends_with(".mk"))
+        .filter_map(|(name, _)| join(folder, name))
+        .collect())
 }
 
 fn is_in(list: &str, word: &str) -> bool {

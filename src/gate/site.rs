@@ -1,14 +1,15 @@
 //! One repository, with its state directory and its cache.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::Definition;
 use crate::config::ApprovalPolicy;
 use crate::error::Result;
-use crate::git::Repo;
+use crate::git::{Repo, Status};
 use crate::queue::{Oid, Tip};
+use crate::store::files::TEMPORARY;
 use crate::store::{Cache, Store};
 
 /// Folders that never hold a project's own sources.
@@ -73,5 +74,14 @@ impl Site {
         use rustix::fs::{Access, access};
         // A sandbox that hides the home folder behind an empty one can write there, but not to the repository.
         access(self.repo.common.join("objects"), Access::WRITE_OK).is_err() || self.cache.claim().is_err()
+    }
+
+    /// That of the caller's worktree, in a sandbox too.
+    pub fn status_of(&self, worktree: &Path) -> Result<Status> {
+        let scratch = || tempfile::Builder::new().prefix(TEMPORARY).tempdir_in(self.store.dir()).ok();
+        match (self.repo.common.join("lfs").is_dir() && self.is_sandboxed()).then(scratch).flatten() {
+            Some(storage) => Status::with_lfs_storage(worktree, storage.path()),
+            None => Status::of(worktree),
+        }
     }
 }

@@ -108,12 +108,24 @@ impl Repo {
 impl Repo {
     /// The folders of all linked worktrees, read without starting git.
     pub fn linked_worktree_paths(&self) -> Vec<PathBuf> {
+        self.linked_worktrees().map(|(folder, _)| folder).collect()
+    }
+
+    /// Each folder with its git directory.
+    fn linked_worktrees(&self) -> impl Iterator<Item = (PathBuf, PathBuf)> {
         let records =
             fs::read_dir(self.common.join("worktrees")).into_iter().flatten().flatten().map(|entry| entry.path());
-        let folder = |record: PathBuf| {
-            Some(record.join(path_of(fs::read(record.join("gitdir")).ok()?.trim_ascii_end())).parent()?.to_owned())
-        };
-        records.filter_map(folder).collect()
+        records.filter_map(|record| {
+            let link = path_of(fs::read(record.join("gitdir")).ok()?.trim_ascii_end());
+            Some((record.join(link).parent()?.to_owned(), record))
+        })
+    }
+
+    /// Whether git has staged changes for the linked worktree at `folder`, which may be missing.
+    pub fn has_staged_in(&self, folder: &Path) -> Result<bool> {
+        let Some((_, git_dir)) = self.linked_worktrees().find(|(other, _)| other == folder) else { return Ok(false) };
+        let git = Git::at(&git_dir).env("GIT_DIR", &git_dir);
+        Ok(git_dir.join("index").exists() && !git.args(["diff-index", "--cached", "--quiet", "HEAD", "--"]).test()?)
     }
 
     /// Whether `folder` is the top of one of this repository's worktrees.
@@ -144,6 +156,17 @@ impl Worktree {
 
 impl Status {
     pub fn of(worktree: &Path) -> Result<Self> {
+        Self::from(Git::at(worktree))
+    }
+
+    /// Git LFS stores each file that git merely compares, so where its own folder is read-only it needs another.
+    pub fn with_lfs_storage(worktree: &Path, storage: &Path) -> Result<Self> {
+        let mut setting = std::ffi::OsString::from("lfs.storage=");
+        setting.push(storage);
+        Self::from(Git::at(worktree).config(setting))
+    }
+
+    fn from(git: Git) -> Result<Self> {
         let options = [
             "--porcelain=v2",
             "-z",
@@ -153,7 +176,7 @@ impl Status {
             "--no-renames",
             "--ignore-submodules=untracked",
         ];
-        let output = Git::at(worktree).arg("status").args(options).run()?;
+        let output = git.arg("status").args(options).run()?;
         let mut status = Self::default();
         for field in fields(&output).map(String::from_utf8_lossy) {
             let after = |words: usize| field.splitn(words + 1, ' ').last().unwrap_or_default().to_owned();

@@ -34,6 +34,9 @@ pub struct Proposal {
     /// Stands for its proposer's `pass_env` values.
     #[serde(default, skip_serializing_if = "is_default")]
     pub secrets: String,
+    /// The line has other values, so it is not gated ahead.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub postponed: bool,
     /// The commits that `stage` lacked when it arrived, newest first.
     pub commits: Vec<Oid>,
     /// Where it forks from `stage`.
@@ -300,6 +303,7 @@ impl Proposal {
             worktree: None,
             session: None,
             secrets: String::new(),
+            postponed: false,
             untrusted: false,
             change: String::new(),
             contains: Vec::new(),

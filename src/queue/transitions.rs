@@ -17,8 +17,8 @@ pub enum Ruling {
     Convict,
     /// The suspect's step fails without it too.
     Acquit,
-    /// The line has `pass_env` values that its proposer lacked, so it is gated only once approved.
-    Postpone,
+    /// Whether the line has `pass_env` values that its proposer lacked.
+    Postpone(bool),
     Blame {
         blame: Blame,
         with: Vec<Id>,
@@ -154,7 +154,7 @@ impl Queue {
                 proposal.steps = steps;
                 self.bounce(id, failure, tip, now);
             }
-            (Ruling::Postpone, Standing::InLine) => proposal.untrusted = true,
+            (Ruling::Postpone(is_so), Standing::InLine) => proposal.postponed = is_so,
             (Ruling::Convict, Standing::Suspect { failure, base }) => self.bounce(id, failure, base, now),
             (Ruling::Acquit, Standing::Suspect { failure, base }) => {
                 proposal.standing = if base == tip { Standing::Held { failure } } else { Standing::InLine };
@@ -221,6 +221,10 @@ impl Proposal {
         if !self.restores.is_empty() {
             self.raise(Flag::ContainsReverted);
         }
+    }
+
+    pub fn is_gated_after_approval(&self) -> bool {
+        self.untrusted || self.postponed
     }
 
     /// Whether its code may run with the `pass_env` values that `secrets` stands for.

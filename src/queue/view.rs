@@ -52,6 +52,9 @@ pub struct ProposalView {
     /// Its code runs only once it is approved.
     #[serde(default, skip_serializing_if = "is_default")]
     pub gated_after_approval: bool,
+    /// That is because the line has other `pass_env` values than its proposer had.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub other_pass_env: bool,
     /// Where its branch is now, if that is not the proposed commit.
     #[serde(skip_serializing_if = "is_default")]
     pub drift: Option<Oid>,
@@ -124,7 +127,8 @@ impl From<&Proposal> for ProposalView {
             superseded_by: None,
             reverts: if let Origin::Revert(id) = proposal.origin { Some(id) } else { None },
             rejection: None,
-            gated_after_approval: proposal.untrusted,
+            gated_after_approval: proposal.is_gated_after_approval(),
+            other_pass_env: proposal.postponed,
             drift: None,
             expected_seconds: None,
             clashes: Vec::new(),

@@ -15,8 +15,8 @@ impl<'a> Walk<'a> {
         }
         let mut left_out: Vec<Id> = Vec::new();
         for &proposal in waiting.iter().take(GUESS_DEPTH) {
-            if !proposal.untrusted && !proposal.may_run_with(&self.board.secrets) {
-                self.rule(proposal.id, Ruling::Postpone);
+            if proposal.postponed != (!proposal.untrusted && !proposal.may_run_with(&self.board.secrets)) {
+                self.rule(proposal.id, Ruling::Postpone(!proposal.postponed));
             }
             if !proposal.may_run_with(&self.board.secrets) || proposal.contains.iter().any(|id| left_out.contains(id)) {
                 left_out.push(proposal.id);

@@ -113,3 +113,15 @@ fn the_stop_hook_has_the_person_called_for_a_confined_agent() {
     world.settle();
     assert!(!world.has_mark("ran-outside"));
 }
+
+#[test]
+fn a_touched_lfs_file_needs_no_further_grant() {
+    let world = World::empty();
+    world.sh(&world.repo, "git lfs install --local; git lfs track '*.bin'").ok();
+    world.begin(&[("data.bin", "real\n")]);
+    let dir = world.branch("a", &[]);
+    world.sh(&dir, "touch -d tomorrow data.bin").ok();
+    let sandbox = Sandbox::new(&world, &dir, &[&dir, &world.state_dir()]);
+    sandbox.run(&["check"]).ok();
+    sandbox.run(&["propose"]).ok();
+}

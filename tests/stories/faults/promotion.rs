@@ -139,3 +139,12 @@ fn neither_a_merge_strategy_nor_a_hooks_child_gets_in_the_way() {
     world.await_mark("child.started");
     assert_promoted(&world);
 }
+
+#[test]
+fn the_persons_own_hook_can_refuse_a_promotion() {
+    let world = ready();
+    let frozen = "#!/bin/sh\n[ $1 != prepared ] || ! grep -q refs/heads/main || { echo main is frozen >&2; exit 1; }\n";
+    world.write(&world.repo, &[(".git/hooks/reference-transaction.before-esclusa", frozen)]);
+    world.person(&["promote", "--yes"]).exits(1).says("main is frozen");
+    assert_ne!(world.tip("main"), world.tip("stage"));
+}

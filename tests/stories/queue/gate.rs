@@ -164,7 +164,8 @@ fn unapproved_code_never_gets_a_value_that_its_proposer_lacked() {
     world.settle();
     assert!(world.landed() == [slow] && !world.lines("seen").contains(&"got the-persons".to_owned()));
     assert_eq!(world.show(curious)["gated_after_approval"], true);
-    world.approve(&[curious]).ok();
+    world.run(&["show", "2"]).says("other `pass_env` values");
+    world.run_in(&world.worktree("curious"), &["propose", "--wait"]).exits(3).says("green");
     assert_eq!(world.lines("seen").last().unwrap(), "got the-persons");
 }
 

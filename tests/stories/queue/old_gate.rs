@@ -109,7 +109,7 @@ fn so_do_the_makefiles_that_it_includes_or_calls() {
     let world = World::with(
         &[&[("esclusa.toml", config), ("Makefile", makefile)], &others.map(|file| (file, "all:\n"))[..]].concat(),
     );
-    for (index, file) in others.into_iter().enumerate() {
+    for (index, file) in others.into_iter().chain(["mk/new.mk"]).enumerate() {
         let id = world.propose(&index.to_string(), &[(file, "other:\n")]);
         assert_eq!(world.show(id)["flags"][0], "changes-gate", "{file}");
     }

@@ -197,3 +197,13 @@ fn a_start_that_was_killed_is_finished_by_the_next() {
     assert_eq!(world.git_in(&world.worktree("a"), &["status", "--porcelain"]), "?? ready");
     assert!(!world.git(&["worktree", "list"]).contains("locked"));
 }
+
+#[test]
+fn start_replaces_a_missing_worktree_unless_it_has_staged_changes() {
+    let world = World::new();
+    world.sh(&world.branch("a", &[]), "echo draft > new.txt; git add new.txt; mv ../a ../moved").ok();
+    world.run(&["start", "a"]).exits(1).says("has staged changes").says("git worktree repair");
+    std::fs::remove_dir_all(world.branch("b", &[])).unwrap();
+    world.run(&["start", "b"]).ok();
+    assert!(world.worktree("b").join("b.txt").exists());
+}
