@@ -66,7 +66,7 @@ fn milestones_of(site: &Site, queue: &Queue, commit: &Oid) -> Result<Vec<Milesto
 /// A branch that merely started from `stage` between a landing and its revert also has those commits. It restores
 /// nothing: only work that continues the reverted branch does.
 pub fn restored_by(site: &Site, queue: &Queue, proposal: &Proposal) -> Result<Vec<Reverted>> {
-    let reverts: Vec<_> = site.store.find(queue, Key::LandedRevert)?.take(REVERTS_CONSIDERED).collect::<Result<_>>()?;
+    let reverts = standing_reverts(site, queue)?;
     if reverts.is_empty() || proposal.is_persons_own() || matches!(proposal.origin, Origin::Revert(_)) {
         return Ok(Vec::new());
     }
@@ -75,7 +75,7 @@ pub fn restored_by(site: &Site, queue: &Queue, proposal: &Proposal) -> Result<Ve
     let by_esclusa = format!("--author={}", Identity::ESCLUSA.0);
     let from_updates = site.repo.subjects(&[&by_esclusa], &proposal.commit, &[&queue.tip().ancestry])?;
     let mut restored = Vec::new();
-    for revert in reverts.iter().filter(|revert| stands(revert, &reverts)) {
+    for revert in &reverts {
         let Origin::Revert(id) = revert.origin else { continue };
         let Some(reverted) = site.store.proposal(queue, id)? else { continue };
         let Some(landing) = reverted.landing() else { continue };
@@ -85,10 +85,10 @@ pub fn restored_by(site: &Site, queue: &Queue, proposal: &Proposal) -> Result<Ve
             .any(|commit| !lacks.contains(commit) && !reverted_shares(site, queue, &reverted, commit));
         let continues =
             lacks.contains(&landing.own.commit) || (proposal.branch.is_some() && proposal.branch == reverted.branch);
-        let is_back = site.store.latest(queue, Key::Restored(&revert.commit))?.is_some();
+
         let has_seen_the_revert = revert.landing().is_some_and(|undone| !lacks.contains(&undone.own.commit));
         let is_included = from_updates.iter().any(|(_, subject)| *subject == Reverted::subject_for(id));
-        if !is_back && (is_included || (has_its_work && continues && !has_seen_the_revert)) {
+        if is_included || (has_its_work && continues && !has_seen_the_revert) {
             restored.push(Reverted {
                 id,
                 landing: landing.own.commit.clone(),
@@ -98,6 +98,16 @@ pub fn restored_by(site: &Site, queue: &Queue, proposal: &Proposal) -> Result<Ve
         }
     }
     Ok(restored)
+}
+
+/// The landed reverts whose work has not come back since, the last first.
+pub fn standing_reverts(site: &Site, queue: &Queue) -> Result<Vec<Proposal>> {
+    let all: Vec<_> = site.store.find(queue, Key::LandedRevert)?.take(REVERTS_CONSIDERED).collect::<Result<_>>()?;
+    let mut standing = Vec::new();
+    for revert in all.iter().filter(|revert| stands(revert, &all)) {
+        standing.extend(site.store.latest(queue, Key::Restored(&revert.commit))?.is_none().then(|| revert.clone()));
+    }
+    Ok(standing)
 }
 
 /// A revert can be reverted too.

@@ -25,7 +25,7 @@ use jiff::Timestamp;
 pub use branches::notice_moved_stage;
 pub use inbox::send_secrets;
 pub use launch::{COMMAND, LOG, main, summon};
-pub use lineage::restored_by;
+pub use lineage::{restored_by, standing_reverts};
 pub use sharing::PROMOTED_TRAILER;
 pub use tidy::{archive, prune};
 

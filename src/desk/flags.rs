@@ -104,6 +104,7 @@ impl Desk {
         flags.extend(
             (is_revert || self.undoes_landed_work(queue, &proposal.base, changes)?).then_some(Flag::UndoesLandedWork),
         );
+        flags.extend((!is_revert && self.repeats_reverted_work(queue, changes)?).then_some(Flag::ContainsReverted));
         flags.extend(self.carries_rejected(queue, proposal)?.then_some(Flag::CarriesRejected));
         flags.extend(self.flags_against_shared_work(queue, proposal)?);
         flags.into_iter().for_each(|flag| proposal.raise(flag));
@@ -242,6 +243,16 @@ impl Desk {
         Ok(false)
     }
 
+    /// As a copy, such as a cherry-pick or a forge's squash, which has none of the reverted commits.
+    fn repeats_reverted_work(&self, queue: &Queue, changes: &[Change]) -> Result<bool> {
+        for revert in crate::conductor::standing_reverts(&self.site, queue)? {
+            if undoes(changes, &self.changes_between(&revert.base, &revert.commit)?) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn carries_rejected(&self, queue: &Queue, proposal: &Proposal) -> Result<bool> {
         let (store, below) = (&self.site.store, proposal.commits.get(1..).unwrap_or_default());
         // A rebase makes new commits, but leaves what they change.
@@ -253,8 +264,16 @@ impl Desk {
                 return Ok(true);
             }
         }
-        let Some(branch) = proposal.branch.as_deref().filter(|_| !below.is_empty()) else { return Ok(false) };
         let is_its_own = |commit: &&Oid| queue.open().all(|other| !other.commits.contains(commit));
+        // No part of a stranger's rejected work comes in by way of another branch.
+        let mut strangers =
+            queue.proposals.iter().filter(|other| other.state() == State::Rejected && other.is_from_elsewhere());
+        if strangers.any(|other| {
+            other.commits.iter().filter(|commit| proposal.commits.contains(commit)).any(|commit| is_its_own(&commit))
+        }) {
+            return Ok(true);
+        }
+        let Some(branch) = proposal.branch.as_deref().filter(|_| !below.is_empty()) else { return Ok(false) };
         let last = store.latest(queue, Key::Branch(branch))?.filter(|last| last.state() == State::Rejected);
         Ok(last.is_some_and(|last| {
             last.commits.iter().filter(|commit| below.contains(commit)).any(|commit| is_its_own(&commit))

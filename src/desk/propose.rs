@@ -51,6 +51,8 @@ impl Desk {
             .head
             .ok_or_else(|| Error::new("this branch has no commits yet").hint("commit your work, then propose it"))?;
         let origin = if status.branch.as_ref() == Some(&queue.head.main_branch) { Origin::Main } else { origin };
+        let is_fetched = status.branch.is_none() && self.has_fetched_work(&queue, &commit)?;
+        let origin = if is_fetched { Origin::Remote } else { origin };
         let branch = status.branch.filter(|branch| *branch != queue.head.stage_branch);
         let proposed = self.propose_commit(&queue, &commit, branch, title, origin)?;
         Ok(Proposed { left_out: status.untracked, ..proposed })
@@ -119,9 +121,6 @@ impl Desk {
                     return Ok((Status { branch: Some(remote.to_owned()), ..named }, Origin::Remote));
                 }
                 named.branch = full.strip_prefix("refs/heads/").map(str::to_owned);
-                if named.branch.is_none() && named.head.as_ref().map_or(Ok(false), |head| self.is_only_fetched(head))? {
-                    return Ok((named, Origin::Remote));
-                }
             }
             let here = || repo.git_here().args(["branch", "--show-current"]).text().ok();
             if repo.worktree.is_none() || named.branch.is_none() || named.branch != here() {
@@ -176,7 +175,7 @@ impl Desk {
         proposal.worktree = repo
             .worktree
             .as_ref()
-            .filter(|_| origin == Origin::Worktree)
+            .filter(|_| origin == Origin::Worktree || (origin == Origin::Remote && branch.is_none()))
             .map(|path| path.to_string_lossy().into_owned());
         proposal.secrets = self.secrets(queue).digest();
         proposal.session = proposal.worktree.as_ref().and_then(|_| super::caller::own_session());

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::forge::{CheckState, Checks, Forge, Patience, Remote, Scratch, Waited};
 use crate::git::{NewCommit, branch_ref};
 use crate::process::Cancel;
-use crate::queue::{Failure, FailureKind, Oid, Origin, Proposal, Queue, Scope, StepStatus};
+use crate::queue::{Failure, FailureKind, Oid, Proposal, Queue, Scope, StepStatus};
 use crate::text;
 
 const BRANCHES: &str = "esclusa/ci/";
@@ -154,7 +154,7 @@ impl<'a> Ci<'a> {
                 }
             }
         }
-        let is_strange = |p: &&Proposal| p.origin == Origin::Remote && p.approval.is_none();
+        let is_strange = |p: &&Proposal| p.is_from_elsewhere() && p.approval.is_none();
         for strange in queue.proposals.iter().filter(is_strange) {
             let shared = site.repo.merge_base(&strange.commit, &trial.proposed)?;
             if let Some(shared) = shared.filter(|shared| strange.commits.contains(shared))

@@ -223,6 +223,11 @@ impl Proposal {
         }
     }
 
+    /// Whether it is a branch, a pull request or the `main` of the remote.
+    pub fn is_from_elsewhere(&self) -> bool {
+        self.origin == Origin::Remote || (self.origin == Origin::Main && self.untrusted)
+    }
+
     pub fn is_gated_after_approval(&self) -> bool {
         self.untrusted || self.postponed
     }

@@ -37,6 +37,12 @@ impl Desk {
                 .hint("`esclusa promote` makes it"));
         };
         if repo.objects.commit(main)?.tree == tip.tree {
+            // An open pull request would still offer work that has been reverted since. Forges close it with its branch.
+            if let Ok(Some(stale)) = self.replaceable_head(&remote, &[&tip.commit, main])
+                && repo.objects.commit(&stale)?.tree != tip.tree
+            {
+                remote.delete(&[branch_ref(BRANCH)])?;
+            }
             return Ok(Promoted::nothing(shown));
         }
         let forge = Forge::behind(&remote, self.site.definition(&tip.tree)?.config.forge.as_ref())?;
@@ -45,7 +51,8 @@ impl Desk {
             return Ok(promoted);
         }
         let head = self.head_for(shown, shared, main)?;
-        self.push_head(&remote, &head, &[&tip.commit, main])?;
+        let found = self.replaceable_head(&remote, &[&tip.commit, main])?;
+        remote.swap(&branch_ref(BRANCH), found.as_ref(), &head, &Cancel::default())?;
         failpoint!("remote-pull-request-pushed");
         let title = format!("Promote {} to {}", text::count(shown.commits.len(), "landing"), shown.main);
         let passed: Vec<_> = promoted.steps.iter().map(|run| &run.name).collect();
@@ -90,8 +97,8 @@ impl Desk {
         Ok(head)
     }
 
-    /// Replaces only what `kept` holds too, or what esclusa copied from there.
-    fn push_head(&self, remote: &Remote, head: &Oid, kept: &[&Oid]) -> Result<()> {
+    /// The pull request's branch, if all of it is what `kept` holds too, or what esclusa copied from there.
+    fn replaceable_head(&self, remote: &Remote, kept: &[&Oid]) -> Result<Option<Oid>> {
         let (repo, found) = (&self.site.repo, remote.branch(BRANCH)?);
         let replaced = found.as_ref().map_or(Ok(Vec::new()), |found| repo.rev_list(&[], found, kept).oids())?;
         for commit in replaced {
@@ -106,6 +113,6 @@ impl Desk {
                 )));
             }
         }
-        remote.swap(&branch_ref(BRANCH), found.as_ref(), head, &Cancel::default())
+        Ok(found)
     }
 }

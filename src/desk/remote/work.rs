@@ -57,27 +57,31 @@ impl Desk {
     /// Whether it has commits of a proposal that came from elsewhere. They stay that, whatever became of the proposal.
     pub(in crate::desk) fn carries_remote_work(&self, queue: &Queue, proposal: &Proposal) -> Result<bool> {
         let own: HashSet<_> = proposal.commits.iter().collect();
-        let is_remote = |other: &Proposal| other.origin == Origin::Remote;
-        if queue.proposals.iter().any(|other| is_remote(other) && other.commits.iter().any(|c| own.contains(c))) {
+
+        if queue
+            .proposals
+            .iter()
+            .any(|other| other.is_from_elsewhere() && other.commits.iter().any(|c| own.contains(c)))
+        {
             return Ok(true);
         }
         for commit in proposal.commits.iter().take(ARCHIVE_LOOKUPS).filter(|_| queue.head.shared.is_some()) {
-            if self.site.store.latest(queue, Key::Commit(commit))?.as_ref().is_some_and(is_remote) {
+            if self.site.store.latest(queue, Key::Commit(commit))?.as_ref().is_some_and(Proposal::is_from_elsewhere) {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// Whether `commit` is here only because it was fetched.
-    pub(in crate::desk) fn is_only_fetched(&self, commit: &Oid) -> Result<bool> {
+    /// Whether `commit`, or one under it, is on no local branch and came with a fetch.
+    pub(in crate::desk) fn has_fetched_work(&self, queue: &Queue, commit: &Oid) -> Result<bool> {
         let repo = &self.site.repo;
-        let is_under = |refs: &str| {
-            let found = repo.git().args(["for-each-ref", "--count=1", "--contains"]).arg(commit).arg(refs).text();
-            found.map(|found| !found.is_empty())
+        let count_without = |holders: &[&str], last_fetch: Option<Oid>| {
+            let git = repo.git().args(["rev-list", "--count"]).arg(commit).args(["--not", "--branches"]);
+            git.arg(&queue.tip().ancestry).args(holders).args(last_fetch).arg("--").text()
         };
-        let in_last_fetch = || repo.resolve("FETCH_HEAD")?.map_or(Ok(false), |last| repo.is_ancestor(commit, &last));
-        Ok(!is_under("refs/heads")? && (is_under("refs/remotes")? || in_last_fetch()?))
+        let fetched = ["--remotes", "--tags", "--glob=refs/pull", "--glob=refs/merge-requests", "--glob=refs/changes"];
+        Ok(count_without(&[], None)? != count_without(&fetched, repo.resolve("FETCH_HEAD")?)?)
     }
 
     fn propose_fetched(&self, commit: &Oid, name: String, title: Option<String>) -> Result<Proposed> {

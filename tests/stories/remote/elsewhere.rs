@@ -75,4 +75,26 @@ fn fetched_work_waits_for_approval_under_any_name() {
         assert_eq!(world.run(&["propose", name, "--json"]).ok().json()["gated_after_approval"], true, "{name}");
     }
     assert_eq!(world.tip("origin/three"), third);
+
+    cloud.push_by_hand("main", "four", &[("four", "")]);
+    world.sh(&world.repo, "git fetch -q origin; git worktree add -q --detach ../loose origin/four").ok();
+    world.commit(&world.root.join("loose"), "On top", &[("more", "")]);
+    assert_eq!(world.show(world.propose_in(&world.root.join("loose")))["gated_after_approval"], true);
+}
+
+#[test]
+fn no_part_of_rejected_work_from_elsewhere_runs_or_goes_unflagged() {
+    for branch in ["main", "cloud"] {
+        let world = World::founder(&shared(""));
+        let cloud = world.plain_clone();
+        let first = cloud.push_by_hand("main", branch, &[("one", "")]);
+        cloud.push_by_hand(branch, branch, &[("two", "")]);
+        world.run(&["propose", &format!("origin/{branch}")]).ok();
+        world.person(&["reject", "1", "-m", "No."]).ok();
+        let dir = world.branch("local", &[]);
+        world.git_in(&dir, &["merge", "--quiet", "--no-edit", &first]);
+        let id = world.propose_in(&dir);
+        world.settle();
+        assert_eq!((&world.show(id)["flags"], world.lines("runs").len()), (&json!(["carries-rejected"]), 0));
+    }
 }

@@ -112,14 +112,18 @@ pub fn promote_in_rounds(world: &World, label: &str, merge: impl Fn(u64)) {
 }
 
 /// A forge that takes any pull request. The story merges it with git.
-fn with_pull_requests(style: &str, merge: &[&[&str]]) {
+fn with_a_forge() -> (World, Server) {
     let server = Server::start(|request| {
         let side = json!({"ref": "x", "sha": "0".repeat(40), "repo": {"id": 1}});
         let pull = json!({"number": 1, "title": "", "html_url": "", "state": "open", "head": side, "base": side});
         Response::json(200, if request.method == "GET" { json!([]) } else { pull })
     });
     let forge = format!("forge = {{ kind = \"github\", url = \"{}\", repository = \"team/app\" }}\n", server.url());
-    let world = World::founder(&shared(&forge));
+    (World::founder(&shared(&forge)), server)
+}
+
+fn with_pull_requests(style: &str, merge: &[&[&str]]) {
+    let (world, _server) = with_a_forge();
     let forge = world.plain_clone();
     forge.git(&["config", "user.name", "Forge"]);
     promote_in_rounds(&world, style, |_| {
@@ -142,4 +146,20 @@ fn a_squashed_pull_request_is_taken_back() {
 #[test]
 fn a_rebased_pull_request_is_taken_back() {
     with_pull_requests("rebase", &[&["rebase", "--force-rebase", "origin/main", "origin/esclusa/promote"]]);
+}
+
+#[test]
+fn a_pull_request_does_not_bring_back_what_was_reverted_while_it_was_open() {
+    let (world, _server) = with_a_forge();
+    world.land("a", &[]);
+    world.person(&["promote", "--pr", "--yes"]).ok();
+    world.person(&["revert", "1", "--yes"]).ok();
+    let forge = world.plain_clone();
+    world.person(&["promote", "--pr", "--yes"]).ok().says("nothing to promote");
+    assert_eq!(world.git(&["ls-remote", "origin", "esclusa/promote"]), "");
+
+    // Had it been squashed before that, together with a hotfix.
+    forge.push_by_hand("main", "main", &[("a.txt", "a"), ("hotfix.txt", "")]);
+    world.person(&["promote", "--pr", "--yes"]).exits(1).says("esclusa approve 3");
+    assert_eq!(world.show(3)["flags"], json!(["contains-reverted"]));
 }
