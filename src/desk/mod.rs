@@ -7,6 +7,7 @@ pub mod care;
 mod check;
 mod checkout_of_main;
 mod estimate;
+mod examine;
 pub mod explain;
 mod flags;
 mod guard;
@@ -21,6 +22,7 @@ mod start;
 mod tend;
 mod update;
 mod wait;
+mod withdraw;
 
 use std::path::Path;
 
