@@ -28,7 +28,9 @@ pub(super) fn is_due(queue: &Queue) -> bool {
 /// Archives all but the `spared` latest of the ended proposals. A crash at any point only makes it repeat.
 pub fn archive(site: &Site, spared: usize) -> Result<()> {
     let _alone = site.store.exclusively("archive")?;
-    let mut ended: Vec<Proposal> = site.store.read()?.proposals.into_iter().filter(Proposal::is_finished).collect();
+    // Cloned, since collecting in place would keep the memory of the whole queue.
+    let mut ended: Vec<Proposal> =
+        site.store.read()?.proposals.iter().filter(|proposal| proposal.is_finished()).cloned().collect();
     ended.sort_by_key(|proposal| proposal.ended_at);
     ended.truncate(ended.len().saturating_sub(spared));
     if ended.is_empty() {

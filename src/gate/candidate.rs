@@ -19,7 +19,7 @@ impl Site {
 
     /// Whether `commit` has commits of `main` that `base` lacks.
     pub fn brings_main(&self, base: &Tip, commit: &Oid) -> Result<bool> {
-        let Some(main) = self.repo.branch(&self.store.read()?.head.main_branch)? else { return Ok(false) };
+        let Some(main) = self.repo.branch(&self.store.head()?.main_branch)? else { return Ok(false) };
         self.repo
             .merge_base(&main, commit)?
             .map_or(Ok(false), |shared| Ok(!self.repo.is_ancestor(&shared, &base.commit)?))

@@ -114,7 +114,7 @@ impl<'a> Slot<'a> {
         let repo = &self.site.repo;
         // Gates ask for tags and compare with branches, so they get a copy of those.
         let refs = || {
-            let branches = self.site.store.read().map(|queue| [queue.head.main_branch, queue.head.stage_branch]);
+            let branches = self.site.store.head().map(|head| [head.main_branch, head.stage_branch]);
             let git =
                 repo.git().args(["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags", "refs/remotes"]);
             git.args(branches.iter().flatten().map(|branch| branch_ref(branch))).run()

@@ -39,11 +39,20 @@ impl Store {
         self.parse(&self.read_raw()?)
     }
 
-    pub fn parse(&self, bytes: &[u8]) -> Result<Queue> {
-        let path = self.path(FILE);
-        let text = String::from_utf8_lossy(bytes);
+    /// Without parsing the proposals, which takes time and memory in a long queue.
+    pub fn head(&self) -> Result<Head> {
+        Ok(self.split(&String::from_utf8_lossy(&self.read_raw()?))?.0.queue)
+    }
+
+    /// The header, and the lines after it.
+    fn split<'a>(&self, text: &'a str) -> Result<(Header, impl Iterator<Item = &'a str> + use<'a>)> {
         let mut lines = text.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim().is_empty());
-        let header: Header = files::parse(&path, lines.next().unwrap_or_default().as_bytes())?;
+        Ok((files::parse(&self.path(FILE), lines.next().unwrap_or_default().as_bytes())?, lines))
+    }
+
+    pub fn parse(&self, bytes: &[u8]) -> Result<Queue> {
+        let (path, text) = (self.path(FILE), String::from_utf8_lossy(bytes));
+        let (header, lines) = self.split(&text)?;
         let parse = |(index, line)| {
             serde_json::from_str(line)
                 .map_err(|cause| files::damaged(&path, format_args!("line {}: {cause}", index + 2)))

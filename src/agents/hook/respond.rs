@@ -34,7 +34,7 @@ fn answer(desk: &Desk, call: &Call) -> Result<Answer> {
             desk.bad_news(session.as_deref(), *continued)?.map_or(Answer::Nothing, Answer::Block)
         }
         Event::BeforeShell { command } => {
-            let head = desk.site.store.read()?.head;
+            let head = desk.site.store.head()?;
             let protected = Protected { main: &head.main_branch, stage: &head.stage_branch };
             let refusal = command::refusal(command, &call.cwd, protected, |dir| head_of(repo, dir), pushed_to);
             refusal.map_or(Answer::Nothing, |refusal| Answer::Deny(refusal.to_string()))
