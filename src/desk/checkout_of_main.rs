@@ -202,7 +202,7 @@ impl<'a> Update<'a> {
 
     /// A write that was cut short leaves a whole number of blocks from the start of the new content, often none.
     fn remove_torn_files(&self) -> Result<()> {
-        let has_moved = self.has_moved()?;
+        let (has_moved, not_staged) = (self.has_moved()?, self.staged_against(&self.promotion.to, self.git())?);
         for (change, file) in self.changes.iter().zip(self.files()) {
             let (Some(new), Ok(metadata)) = (&change.after, file.symlink_metadata()) else { continue };
             if !metadata.is_file() || metadata.len() % SMALLEST_BLOCK != 0 || new.is_submodule() {
@@ -211,10 +211,13 @@ impl<'a> Update<'a> {
             let (whole, found) = (self.repo.objects.read(&new.oid)?, fs::read(&file).context("could not read a file")?);
             let is_old =
                 || change.before.iter().any(|old| self.repo.objects.read(&old.oid).is_ok_and(|it| it == found));
-            if found.len() < whole.len() && whole.starts_with(&found) && (has_moved || !is_old()) {
-                fs::remove_file(&file).context("could not repair a file")?;
-                if has_moved {
-                    self.git().without_hooks().args(["checkout-index", "-u", "--", &change.path]).run()?;
+            // The index can reach the disk before the files, and git then takes them for written.
+            let is_staged = has_moved || !not_staged.contains(&change.path);
+            if found.len() < whole.len() && whole.starts_with(&found) && (is_staged || !is_old()) {
+                if is_staged {
+                    self.git().without_hooks().args(["checkout-index", "--force", "-u", "--", &change.path]).run()?;
+                } else {
+                    fs::remove_file(&file).context("could not repair a file")?;
                 }
             }
         }

@@ -148,3 +148,14 @@ fn the_persons_own_hook_can_refuse_a_promotion() {
     world.person(&["promote", "--yes"]).exits(1).says("main is frozen");
     assert_ne!(world.tip("main"), world.tip("stage"));
 }
+
+#[cfg(feature = "failpoints")]
+#[test]
+fn a_power_cut_between_the_index_and_the_branch_leaves_no_file_empty_or_missing() {
+    let world = ready().mortal();
+    world.die_at("promotion-decided");
+    world.person(&["promote", "--yes"]).exits(137);
+    world.sh(&world.repo, "git read-tree -m -u main stage; : > m.txt; : > lib.sh").ok();
+    world.person(&["promote", "--yes"]).ok();
+    assert_promoted(&world);
+}
