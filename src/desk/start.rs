@@ -178,8 +178,15 @@ fn finish_making(path: &Path) -> Result<()> {
         return Ok(());
     }
     if !git_dir.join("index").exists() {
+        let scratch = tempfile::tempdir_in(&git_dir).context("could not make a temporary folder")?;
+        let index = scratch.path().join("index");
+        let git = || Git::at(path).without_hooks().config("core.splitIndex=false").env("GIT_INDEX_FILE", &index);
+        git().args(["read-tree", "--no-recurse-submodules", "HEAD"]).run()?;
+        // Only what is missing: somebody may have worked in the folder since.
+        let missing = git().args(["ls-files", "--deleted", "-z"]).run()?;
+        git().args(["checkout-index", "-u", "-z", "--stdin"]).input(missing).run()?;
         let _ = fs::remove_file(git_dir.join("index.lock"));
-        Git::at(path).without_hooks().args(["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"]).run()?;
+        fs::rename(&index, git_dir.join("index")).context("could not finish the worktree")?;
     }
     fs::write(git_dir.join(STARTED), "").and_then(|()| fs::remove_file(lock)).context("could not mark the worktree")
 }

@@ -196,6 +196,12 @@ fn a_start_that_was_killed_is_finished_by_the_next() {
     world.run(&["start", "a"]).ok();
     assert_eq!(world.git_in(&world.worktree("a"), &["status", "--porcelain"]), "?? ready");
     assert!(!world.git(&["worktree", "list"]).contains("locked"));
+
+    world.mark("armed");
+    world.run(&["start", "b"]).exits(137);
+    world.write(&world.worktree("b"), &[("esclusa.toml", "an edit")]);
+    world.run(&["start", "b"]).ok();
+    assert_eq!(world.git_in(&world.worktree("b"), &["status", "--porcelain"]), " M esclusa.toml\n?? ready");
 }
 
 #[test]
