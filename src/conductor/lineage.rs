@@ -24,9 +24,7 @@ pub(super) fn trace(site: &Site, proposal: &Proposal) -> Result<Vec<Milestone>> 
         None => Some(base.commit.clone()),
     };
     commits.extend(own_base);
-    let asked_for =
-        |tree: &Oid| site.definition(tree).map(|gate| gate.config.gate.pass_env.clone()).unwrap_or_default();
-    let (mut lineage, allowed, mut compared) = (Vec::new(), asked_for(&queue.tip().tree), HashSet::new());
+    let (mut lineage, mut compared) = (Vec::new(), HashSet::new());
     for (age, commit) in commits.iter().enumerate() {
         // Nothing can be run on commits from before there was a gate.
         let tree = repo.objects.commit(commit)?.tree;
@@ -34,7 +32,7 @@ pub(super) fn trace(site: &Site, proposal: &Proposal) -> Result<Vec<Milestone>> 
         // An earlier gate may ask for values that its proposer never had.
         if proposal.approval.is_none()
             && compared.insert(settings.oid)
-            && !asked_for(&tree).iter().all(|name| allowed.contains(name))
+            && site.asks_for_more_secrets(&tree, &queue.tip().tree)
         {
             return Ok(Vec::new());
         }

@@ -95,10 +95,7 @@ impl Desk {
         let mut flags = self.flags_for(queue, changes)?;
         if flags.contains(&Flag::ChangesGate) {
             // Its own gate could ask for secrets that its proposer does not have.
-            let asked =
-                |tree| self.site.definition(tree).map(|gate| gate.config.gate.pass_env.clone()).unwrap_or_default();
-            let trusted = asked(&queue.tip().tree);
-            proposal.untrusted |= asked(tree).iter().any(|name| !trusted.contains(name));
+            proposal.untrusted |= self.site.asks_for_more_secrets(tree, &queue.tip().tree);
         }
         let is_revert = matches!(proposal.origin, Origin::Revert(_));
         flags.extend(
@@ -264,20 +261,21 @@ impl Desk {
                 return Ok(true);
             }
         }
-        let is_its_own = |commit: &&Oid| queue.open().all(|other| !other.commits.contains(commit));
+        // Commits that an open proposal has too were not what was rejected.
+        let has_work_of = |rejected: &Proposal, commits: &[Oid]| {
+            let commits: std::collections::HashSet<_> = commits.iter().collect();
+            let mut shared = rejected.commits.iter().filter(|commit| commits.contains(commit));
+            shared.any(|commit| queue.open().all(|other| !other.commits.contains(commit)))
+        };
         // No part of a stranger's rejected work comes in by way of another branch.
         let mut strangers =
             queue.proposals.iter().filter(|other| other.state() == State::Rejected && other.is_from_elsewhere());
-        if strangers.any(|other| {
-            other.commits.iter().filter(|commit| proposal.commits.contains(commit)).any(|commit| is_its_own(&commit))
-        }) {
+        if strangers.any(|other| has_work_of(other, &proposal.commits)) {
             return Ok(true);
         }
         let Some(branch) = proposal.branch.as_deref().filter(|_| !below.is_empty()) else { return Ok(false) };
         let last = store.latest(queue, Key::Branch(branch))?.filter(|last| last.state() == State::Rejected);
-        Ok(last.is_some_and(|last| {
-            last.commits.iter().filter(|commit| below.contains(commit)).any(|commit| is_its_own(&commit))
-        }))
+        Ok(last.is_some_and(|last| has_work_of(&last, below)))
     }
 }
 

@@ -76,6 +76,13 @@ impl Site {
         access(self.repo.common.join("objects"), Access::WRITE_OK).is_err() || self.cache.claim().is_err()
     }
 
+    /// Whether the gate of `tree` has a `pass_env` name that the gate of `trusted` lacks.
+    pub fn asks_for_more_secrets(&self, tree: &Oid, trusted: &Oid) -> bool {
+        let names = |tree| self.definition(tree).map(|gate| gate.config.gate.pass_env.clone()).unwrap_or_default();
+        let allowed = names(trusted);
+        names(tree).iter().any(|name| !allowed.contains(name))
+    }
+
     /// That of the caller's worktree, in a sandbox too.
     pub fn status_of(&self, worktree: &Path) -> Result<Status> {
         let scratch = || tempfile::Builder::new().prefix(TEMPORARY).tempdir_in(self.store.dir()).ok();

@@ -154,10 +154,7 @@ fn new_attributes_reach_files_that_did_not_change() {
 
 #[test]
 fn submodules_are_whole_even_at_a_commit_that_only_a_deleted_worktree_had() {
-    let world = World::empty();
-    world.configure(&[("protocol.file.allow", "always")]);
-    world.sh(&world.root, "git init -q lib; cd lib; echo 1 > v; git add v; git commit -qm One").ok();
-    world.git(&["submodule", "--quiet", "add", "../lib", "lib"]);
+    let world = World::with_submodule("lib", "echo 1 > v");
     world.begin(&[("tests/sub.sh", "cmp lib/v wanted\n"), ("wanted", "1\n")]);
     world.land("a", &[]);
 

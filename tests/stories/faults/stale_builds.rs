@@ -147,10 +147,7 @@ fn a_deleted_vendor_folder_is_no_cache_even_in_a_slot_that_lost_its_index() {
 
 #[test]
 fn a_submodule_under_vendor_is_no_cache_and_check_does_not_overlook_edits_in_it() {
-    let world = World::empty();
-    world.configure(&[("protocol.file.allow", "always")]);
-    world.sh(&world.root, "git init -q lib; cd lib; echo true > dep.sh; git add .; git commit -qm One").ok();
-    world.git(&["submodule", "--quiet", "add", "../lib", "vendor/lib"]);
+    let world = World::with_submodule("vendor/lib", "echo true > dep.sh");
     world.begin(&[("tests/dep.sh", "sh vendor/lib/dep.sh\n")]);
     world.land("fine", &[]);
     let worktree = world.branch("deleted", &[]);
@@ -266,10 +263,7 @@ fn a_check_leaves_nothing_in_the_files_of_a_setup() {
 
 #[test]
 fn what_a_setup_does_to_a_submodule_a_link_or_a_copied_file_lasts() {
-    let world = World::empty();
-    world.configure(&[("protocol.file.allow", "always")]);
-    world.sh(&world.root, "git init -q lib; cd lib; echo '*.o' > .gitignore; git add .; git commit -qm One").ok();
-    world.git(&["submodule", "--quiet", "add", "../lib", "lib"]);
+    let world = World::with_submodule("lib", "echo '*.o' > .gitignore");
     let setup = "[gate]\ncopy = ['.env']\n[[setup]]\nrun = 'touch lib/f.o; echo key >> .env; ln -s lib/f.o link'\n";
     let config = format!("{setup}{}", step("xargs < .env >> @MARKS@/seen; test -e link; ln -sf nowhere link"));
     world.begin(&[("esclusa.toml", &config), (".gitignore", ".env\nlink\n"), (".env", "old\n")]);

@@ -96,6 +96,15 @@ impl World {
         }
     }
 
+    /// A repository that has not begun, with a submodule at `path` that holds what `script` writes.
+    pub fn with_submodule(path: &str, script: &str) -> Self {
+        let world = Self::empty();
+        world.configure(&[("protocol.file.allow", "always")]);
+        world.sh(&world.root, &format!("git init -q lib; cd lib; {script}; git add .; git commit -qm One")).ok();
+        world.git(&["submodule", "--quiet", "add", "../lib", path]);
+        world
+    }
+
     pub fn on_stage(&self, path: &str) -> String {
         self.git(&["cat-file", "blob", &format!("refs/heads/stage:{path}")])
     }
